@@ -1,0 +1,45 @@
+"""Keras' own optimizers, set up from a recipe. `keras` and `tape` both use them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import keras
+
+from regbench_backends.errors import Unsupported
+from regbench_backends.steps import Steps
+
+
+def require_keras_on(framework: str) -> None:
+    if (loaded := keras.backend.backend()) != framework:
+        raise Unsupported(
+            f"Keras is loaded on {loaded}: start Python with KERAS_BACKEND={framework}"
+        )
+
+
+@contextmanager
+def floatx(dtype: str) -> Iterator[None]:
+    """Without this, a float64 model still gets a float32 learning rate."""
+    keras.config.dtype_policy()  # cached on first use: let it cache the caller's, not ours
+    before = keras.config.floatx()
+    keras.config.set_floatx(dtype)
+    try:
+        yield
+    finally:
+        keras.config.set_floatx(before)
+
+
+class ResettableOptimizer:
+    def __init__(self, steps: Steps, variables: Sequence[Any]) -> None:
+        recipe, rate = steps.recipe, steps.rate
+        if recipe.schedule == "linear":
+            rate = keras.optimizers.schedules.PolynomialDecay(rate, steps.total, 0.0)
+        if recipe.optimizer == "adam":
+            self.keras = keras.optimizers.Adam(rate, recipe.beta_1, recipe.beta_2, recipe.epsilon)
+        else:
+            self.keras = keras.optimizers.SGD(rate, momentum=float(recipe.momentum))
+        self.keras.build(variables)
+        self._initial = [variable.numpy() for variable in self.keras.variables]
+
+    def reset(self) -> None:
+        self.keras.set_weights(self._initial)

@@ -1,0 +1,97 @@
+"""How to train, with no framework in it."""
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Literal, Self, get_args
+
+from regbench_backends.errors import UsageError, unknown
+
+Optimizer = Literal["sgd", "adam"]
+Schedule = Literal["constant", "linear"]
+LastBatch = Literal["mean", "weighted"]
+Loss = Literal["mse", "half-mse"]
+Init = Literal["zeros", "normal", "glorot"]
+Shuffle = Literal["once", "none", "epoch"]
+ScalingKind = Literal["standard", "features", "whiten", "none"]
+BatchSize = int | Literal["full"]
+
+_CHOICES = {
+    "optimizer": Optimizer,
+    "schedule": Schedule,
+    "last_batch": LastBatch,
+    "loss": Loss,
+    "init": Init,
+    "shuffle": Shuffle,
+    "scaling": ScalingKind,
+}
+_LEAST = {"epochs": 1, "batch_size": 1, "patience": 1, "seed": 0}
+_FRACTIONS = ("momentum", "beta_1", "beta_2", "validation_fraction")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """A way to train. A field left at `None` is open: the tuner or a default fills it."""
+
+    optimizer: Optimizer = "sgd"
+    momentum: float = 0.0
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-7
+    learning_rate: float | None = None
+    epochs: int | None = None
+    schedule: Schedule | None = None
+    batch_size: BatchSize = 32
+    last_batch: LastBatch | None = None
+    loss: Loss = "mse"
+    init: Init = "zeros"
+    shuffle: Shuffle = "once"
+    scaling: ScalingKind | None = None
+    fit_intercept: bool = True
+    validation_fraction: float = 0.0
+    patience: int | None = None
+    min_delta: float = 0.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, kind in _CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *get_args(kind)):
+                raise unknown(name, value, get_args(kind))
+        for name, least in _LEAST.items():
+            value = getattr(self, name)
+            if value is None or (name, value) == ("batch_size", "full"):
+                continue
+            if not isinstance(value, Integral) or int(value) < least:
+                raise UsageError(f"{name} must be a whole number from {least} up, not {value!r}")
+        for name in _FRACTIONS:
+            if not 0 <= (value := getattr(self, name)) < 1:
+                raise UsageError(f"{name} must be at least 0 and under 1, not {value!r}")
+        for name in ("learning_rate", "epsilon"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
+                raise UsageError(f"{name} must be a positive number, not {value!r}")
+        if not self.min_delta >= 0:
+            raise UsageError(f"min_delta must be at least 0, not {self.min_delta!r}")
+        if self.momentum and self.optimizer != "sgd":
+            raise UsageError("momentum belongs to the sgd optimizer; adam has beta_1")
+        if self.patience is not None and not self.validation_fraction:
+            raise UsageError("patience watches the validation loss: set validation_fraction too")
+
+    def with_defaults(self) -> Self:
+        """Close the open fields, other than the rate, as an untuned recipe has them."""
+        return replace(
+            self,
+            epochs=self.epochs or 100,
+            schedule=self.schedule or "constant",
+            last_batch=self.last_batch or "mean",
+            scaling=self.scaling or "standard",
+        )
+
+    def fitted_rows(self, rows: int) -> int:
+        """How many rows are trained on. As in Keras, validation takes the last ones."""
+        fitted = math.floor(rows * (1 - self.validation_fraction))
+        if self.validation_fraction and not 0 < fitted < rows:
+            raise UsageError(
+                f"validation_fraction {self.validation_fraction} cannot split {rows} rows"
+            )
+        return fitted

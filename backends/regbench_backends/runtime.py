@@ -1,0 +1,68 @@
+"""What a framework keeps per process: devices, threads, compiled programs, device memory."""
+
+import os
+from importlib import import_module
+from importlib.util import find_spec
+
+from regbench_backends.errors import Unsupported
+from regbench_backends.protocol import Array, Framework
+
+_MODULES = {"tensorflow": "regbench_backends.tf_runtime", "jax": "regbench_backends.jax_runtime"}
+_INSTALL = {"tensorflow": "pip install tensorflow", "jax": "pip install '.[jax]' in the checkout"}
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Runtime:
+    """The host, as NumPy uses it. TensorFlow and JAX override what differs."""
+
+    name = "NumPy"
+
+    def devices(self) -> dict[str, str]:
+        """Each device's name here (cpu, gpu, gpu:1), with a description."""
+        return {"cpu": "CPU"}
+
+    def why_no_gpu(self) -> str:
+        return "this backend runs on the CPU only"
+
+    def require(self, device: str) -> None:
+        """Refuse a device that is not there, so that another never stands in for it."""
+        found = self.devices()
+        if device.startswith("gpu") and "gpu" not in found:
+            raise Unsupported(self.why_no_gpu())
+        if device not in found:
+            raise Unsupported(f"{self.name} has no device {device}, only {', '.join(found)}")
+
+    def pin_threads(self, threads: int) -> None:
+        """Call before the first computation. BLAS is pinned through the environment."""
+
+    def threads(self) -> int:
+        from threadpoolctl import threadpool_info
+
+        return max((int(pool["num_threads"]) for pool in threadpool_info()), default=1)
+
+    def upload(self, array: Array, device: str) -> object:
+        """Put an array on the device, and return once it has arrived."""
+        return array
+
+    def computes_in_tf32(self, device: str, allowed: bool) -> bool:
+        """Whether a float32 product, with TF32 allowed or not, really loses its low bits."""
+        return False
+
+    def start_afresh(self, device: str) -> None:
+        """Forget compiled programs, so that a first fit pays for them, and the memory peak."""
+
+    def peak_bytes(self, device: str) -> int | None:
+        """The device's peak memory since `start_afresh`, where the framework can tell."""
+        return None
+
+
+def load_runtime(framework: Framework) -> Runtime:
+    if framework == "numpy":
+        return Runtime()
+    if find_spec(framework) is None:
+        raise Unsupported(f"{framework} is not installed: {_INSTALL[framework]}")
+    runtime: Runtime = import_module(_MODULES[framework]).RUNTIME
+    return runtime

@@ -1,0 +1,103 @@
+"""TensorFlow's devices and settings. Global switches are put back after each use."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from regbench_backends.compiled import PROGRAMS
+from regbench_backends.protocol import Array
+from regbench_backends.runtime import Runtime
+
+
+def tf_name(device: str) -> str:
+    kind, _, index = device.partition(":")
+    return f"{kind.upper()}:{index or 0}"
+
+
+def device_name(tf_device: str) -> str:
+    spec = tf.DeviceSpec.from_string(tf_device)
+    return f"{spec.device_type.lower()}:{spec.device_index}".removesuffix(":0")
+
+
+@contextmanager
+def settings(*, tf32: bool, soft: bool) -> Iterator[None]:
+    config, experimental = tf.config, tf.config.experimental
+    was_soft = config.get_soft_device_placement()
+    was_tf32 = experimental.tensor_float_32_execution_enabled()
+    # Switching soft placement empties TensorFlow's kernel cache, compiled functions included.
+    if soft != was_soft:
+        config.set_soft_device_placement(soft)
+    experimental.enable_tensor_float_32_execution(tf32)
+    try:
+        yield
+    finally:
+        experimental.enable_tensor_float_32_execution(was_tf32)
+        if soft != was_soft:
+            config.set_soft_device_placement(was_soft)
+
+
+@contextmanager
+def placed(device: str, *, tf32: bool = False, soft: bool = False) -> Iterator[None]:
+    """Run on `device`. Unless `soft`, an op that cannot run there raises."""
+    with settings(tf32=tf32, soft=soft), tf.device(tf_name(device)):
+        yield
+
+
+class TensorFlowRuntime(Runtime):
+    name = "TensorFlow"
+
+    def devices(self) -> dict[str, str]:
+        found = {device_name(d.name): str(d.device_type) for d in tf.config.list_logical_devices()}
+        for index, gpu in enumerate(tf.config.get_visible_devices("GPU")):
+            details = tf.config.experimental.get_device_details(gpu)
+            found[device_name(f"/device:GPU:{index}")] = details.get("device_name", "GPU")
+        return found
+
+    def why_no_gpu(self) -> str:
+        if not tf.test.is_built_with_gpu_support():
+            cause = "this build of it has no GPU support"
+        elif shutil.which("nvidia-smi") is None:
+            cause = "no NVIDIA driver was found"
+        else:
+            cause = "its CUDA libraries are missing, or CUDA_VISIBLE_DEVICES hides the GPU"
+        return f"TensorFlow sees no GPU: {cause}. With a driver: pip install '.[gpu]'"
+
+    def pin_threads(self, threads: int) -> None:
+        tf.config.threading.set_intra_op_parallelism_threads(threads)
+        tf.config.threading.set_inter_op_parallelism_threads(threads)
+        tf.config.set_soft_device_placement(False)
+
+    def threads(self) -> int:
+        return int(tf.config.threading.get_intra_op_parallelism_threads())
+
+    def upload(self, array: Array, device: str) -> Any:
+        if device == "cpu" and array.size and array.flags.writeable and array.flags.c_contiguous:
+            if array.ctypes.data % 64 == 0:
+                return tf.experimental.dlpack.from_dlpack(array.__dlpack__())  # no copy
+        with tf.device(tf_name(device)):
+            tensor = tf.identity(array)
+        if device.startswith("gpu"):
+            tf.test.experimental.sync_devices()
+        return tensor
+
+    def computes_in_tf32(self, device: str, allowed: bool) -> bool:
+        fine = np.full((256, 256), 1 + 2**-16, np.float32)  # TF32 keeps ten bits
+        with placed(device, tf32=allowed):
+            return bool(tf.matmul(fine, tf.eye(256)).numpy()[0, 0] == 1)
+
+    def start_afresh(self, device: str) -> None:
+        PROGRAMS.clear()
+        if device.startswith("gpu"):
+            tf.config.experimental.reset_memory_stats(tf_name(device))
+
+    def peak_bytes(self, device: str) -> int | None:
+        if not device.startswith("gpu"):
+            return None
+        return int(tf.config.experimental.get_memory_info(tf_name(device))["peak"])
+
+
+RUNTIME = TensorFlowRuntime()
