@@ -1,0 +1,1 @@
+"""The exact answer, how far a fit is from it, and why."""

@@ -1,0 +1,49 @@
+"""The usual scores of a fit, in one pass over the rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from regbench.validate.rows import Rows
+from regbench_backends.errors import UsageError
+from regbench_backends.protocol import Array
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Each score is worked out per target and then averaged, as scikit-learn does."""
+
+    mse: float
+    rmse: float
+    mae: float
+    r2: float | None  # None where a target does not vary, which leaves it undefined
+
+
+def metrics(rows: Rows, predict: Callable[[Array], Array]) -> Metrics:
+    squares, absolutes, mean, variation, origin = np.zeros((5, len(rows.targets)))
+    seen = 0
+    for X, y in rows:
+        if not len(y):
+            continue
+        predictions = np.asarray(predict(X), np.float64).reshape(y.shape)
+        with np.errstate(all="ignore"):  # a diverged fit scores infinity or NaN
+            errors = np.abs(predictions - y)
+            squares += (errors**2).sum(0)
+            absolutes += errors.sum(0)
+        # Chan's update, on offsets from the first row, holds for targets far from zero.
+        origin = origin if seen else y[0].copy()
+        offsets = y - origin
+        step, share = offsets.mean(0) - mean, len(y) / (seen + len(y))
+        variation += len(y) * offsets.var(0) + step**2 * seen * share
+        mean += step * share
+        seen += len(y)
+    if not seen:
+        raise UsageError("there are no rows to score")
+    with np.errstate(all="ignore"):
+        return Metrics(
+            mse=float(np.mean(squares / seen)),
+            rmse=float(np.mean(np.sqrt(squares / seen))),
+            mae=float(np.mean(absolutes / seen)),
+            r2=float(np.mean(1 - squares / variation)) if variation.all() else None,
+        )

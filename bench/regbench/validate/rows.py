@@ -1,0 +1,124 @@
+"""Rows that can be read again and again, a chunk at a time, wherever they are kept."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from regbench_backends.errors import UsageError
+from regbench_backends.protocol import Array
+
+_CHUNK_VALUES = 2**20
+
+
+class Rows(Protocol):
+    @property
+    def features(self) -> tuple[str, ...]: ...
+
+    @property
+    def targets(self) -> tuple[str, ...]: ...
+
+    @property
+    def count(self) -> int: ...
+
+    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+        """Float64 chunks, rows × features and rows × targets, the same on every pass."""
+
+
+@dataclass(frozen=True)
+class ArrayRows:
+    """Rows over two 2-D arrays. Chunks are cast as they are read, so X is never copied whole."""
+
+    X: Array
+    y: Array
+    features: tuple[str, ...]
+    targets: tuple[str, ...]
+
+    @classmethod
+    def of(cls, X: Any, y: Any) -> Self:
+        """Check array-likes or DataFrames. Whole numbers become float64; floats keep their type."""
+        rows = cls.unscanned(X, y)
+        require_finite(rows)
+        return rows
+
+    @classmethod
+    def unscanned(cls, X: Any, y: Any) -> Self:
+        """As `of`, for a caller that will meet any NaN or infinity on its own pass."""
+        inputs, outputs = _matrix(X, "X"), _matrix(y, "y")
+        if len(inputs) != len(outputs):
+            raise UsageError(f"X has {len(inputs)} rows and y has {len(outputs)}")
+        features = _names(X) or tuple(f"x{j}" for j in range(inputs.shape[1]))
+        numbered = tuple(f"y{j}" for j in range(outputs.shape[1]))
+        return cls(inputs, outputs, features, _names(y) or (numbered if numbered[1:] else ("y",)))
+
+    @property
+    def count(self) -> int:
+        return len(self.X)
+
+    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+        size = max(4096, _CHUNK_VALUES // (len(self.features) + len(self.targets)))
+        for start in range(0, self.count, size):
+            X, y = self.X[start : start + size], self.y[start : start + size]
+            yield np.asarray(X, np.float64), np.asarray(y, np.float64)
+
+
+def require_finite(rows: Rows) -> None:
+    """Name the first NaN or infinity."""
+    start = 0
+    for X, y in rows:
+        for label, values, names in (("X", X, rows.features), ("y", y, rows.targets)):
+            if not (finite := np.isfinite(values)).all():
+                row, column = np.argwhere(~finite)[0]
+                raise UsageError(
+                    f"{label} has {values[row, column]} at row {start + row} (counting from 0), "
+                    f"column {names[column]!r}; drop or fill that row"
+                )
+        start += len(X)
+
+
+def _names(table: Any) -> tuple[str, ...]:
+    if hasattr(table, "columns"):
+        return tuple(map(str, getattr(table, "column_names", table.columns)))
+    return (table.name,) if hasattr(table, "index") and getattr(table, "name", None) else ()
+
+
+def _matrix(table: Any, label: str) -> Array:
+    if hasattr(table, "toarray"):
+        raise UsageError(f"{label} is a sparse matrix; pass {label}.toarray()")
+    if np.ma.is_masked(table):
+        raise UsageError(f"{label} has masked values; drop or fill those rows")
+    try:
+        values = np.asarray(table)
+    except ValueError:
+        raise UsageError(f"the rows of {label} differ in length") from None
+    if values.ndim not in (1, 2):
+        raise UsageError(f"{label} must have one or two dimensions, not shape {values.shape}")
+    if not values.size:
+        raise UsageError(f"{label} has no {'columns' if len(values) else 'rows'}")
+    values = values.reshape(len(values), -1)
+    if values.dtype.kind == "f":
+        return values
+    if values.dtype.kind in "biu":
+        return values.astype(np.float64)
+    names = _names(table) or range(values.shape[1])
+    columns = zip(values.T, names, strict=True)
+    return np.column_stack(
+        [_numbers(column, f"column {name!r} of {label}") for column, name in columns]
+    )
+
+
+def _numbers(column: Any, label: str) -> Array:
+    """A column of mixed objects as float64. Text is refused, even where it spells a number."""
+    numbers = np.empty(len(column))
+    for row, value in enumerate(column):
+        try:
+            if isinstance(value, str | bytes | np.complexfloating | np.datetime64 | np.timedelta64):
+                raise TypeError
+            numbers[row] = float(value)
+        except (TypeError, OverflowError):
+            raise UsageError(
+                f"{label} has {str(value)[:40]!r} at row {row} (counting from 0), "
+                "where a real number is needed"
+            ) from None
+    return numbers
