@@ -1,0 +1,27 @@
+"""Sizes past which data is refused before anything is allocated for it."""
+
+from regbench_datasets.errors import DataError
+
+MAX_FEATURES = 10_000  # the exact answer holds several features × features matrices
+MAX_TARGETS = 10_000
+MAX_LEVELS = 1_000  # of one text column
+MEMORY_SHARE = 0.5  # of what is free; splitting makes a second copy
+
+
+def check_width(features: int, targets: int) -> None:
+    if features > MAX_FEATURES:
+        raise DataError(f"{features:,} features are past the limit of {MAX_FEATURES:,}")
+    if targets > MAX_TARGETS:
+        raise DataError(f"{targets:,} targets are past the limit of {MAX_TARGETS:,}")
+
+
+def check_memory(rows: int, columns: int) -> None:
+    import psutil
+
+    needed, allowed = 8 * rows * columns, MEMORY_SHARE * psutil.virtual_memory().available
+    if needed > allowed:
+        raise DataError(
+            f"{rows:,} rows × {columns:,} columns need {needed / 1e9:,.1f} GB, past the limit of "
+            f"{allowed / 1e9:,.1f} GB ({MEMORY_SHARE:.0%} of the free memory); use fewer of "
+            "either, or `regbench solve` and `regbench check`, which stream CSV and Parquet"
+        )

@@ -1,0 +1,125 @@
+"""What the user says about a source: which columns to use, and how to read them."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from regbench_datasets.errors import DataError, listed, quoted, unknown
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Columns are names or 1-based positions. A field left at `None` is read off the file."""
+
+    targets: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    header: bool | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+    drop_rows: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise DataError(f"--decimal must be '.' or ',', not {self.decimal!r}")
+
+
+@dataclass(frozen=True)
+class Header:
+    """A source's column names and, where it has them, its own choice of targets and features."""
+
+    names: tuple[str, ...]
+    targets: tuple[int, ...] = ()
+    features: tuple[int, ...] | None = None  # None: all that are not targets
+
+
+@dataclass(frozen=True)
+class Feature:
+    column: int
+    dummy: str | None = None  # the name of one dummy, when the whole column is not wanted
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A selection resolved against a header."""
+
+    features: tuple[Feature, ...]
+    targets: tuple[int, ...]
+    text: frozenset[int]
+    named: bool  # the user listed the features
+
+
+def fold(name: str) -> str:
+    """A name without the differences that people do not see: case, spacing, Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+class Names:
+    """Finds a name as it was typed, or else folded."""
+
+    def __init__(self, names: Sequence[str], what: str = "column") -> None:
+        self._names, self._what = names, what
+        self._folded: dict[str, list[int]] = defaultdict(list)
+        for index, name in enumerate(names):
+            self._folded[fold(name)].append(index)
+
+    def find(self, wanted: str) -> int | None:
+        alike = self._folded.get(fold(wanted), [])
+        found = [index for index in alike if self._names[index] == wanted] or alike
+        if len(found) > 1:
+            positions = " and ".join(str(index + 1) for index in found)
+            raise DataError(
+                f"{quoted(wanted)} could be {self._what}s {positions}; give the position instead"
+            )
+        return found[0] if found else None
+
+    def index(self, wanted: str) -> int:
+        """By name, or failing that by 1-based position."""
+        if (found := self.find(wanted)) is not None:
+            return found
+        if not wanted.strip().isdecimal():
+            raise unknown(self._what, wanted, self._names)
+        if not 1 <= int(wanted) <= len(self._names):
+            raise DataError(
+                f"there is no {self._what} {int(wanted)}: positions run from 1 to {len(self._names)}"
+            )
+        return int(wanted) - 1
+
+    def feature(self, wanted: str) -> Feature:
+        """A column, or one of its dummies, which are named column_level."""
+        if self.find(wanted) is None:
+            for end in reversed(range(len(wanted))):
+                if wanted[end] == "_" and (column := self.find(wanted[:end])) is not None:
+                    return Feature(column, wanted)
+        return Feature(self.index(wanted))
+
+
+def choose(header: Header, selection: Selection) -> Choice:
+    names = Names(header.names)
+    targets = tuple(map(names.index, selection.targets)) or header.targets
+    if not targets:
+        raise DataError(f"say which column to predict with --target: {listed(header.names)}")
+    excluded = set(map(names.index, selection.exclude))
+    if selection.features:
+        features = tuple(map(names.feature, selection.features))
+    else:
+        offered = range(len(header.names)) if header.features is None else header.features
+        unwanted = excluded.union(targets)
+        features = tuple(Feature(column) for column in offered if column not in unwanted)
+    if not features:
+        raise DataError(f"no column is left as a feature; there are only {listed(header.names)}")
+
+    uses = Counter([*features, *map(Feature, [*targets, *excluded])])
+    for feature, count in uses.items():
+        if count > 1 or (feature.dummy and Feature(feature.column) in uses):
+            raise DataError(
+                f"column {quoted(header.names[feature.column])} is given more than once among "
+                "the targets, --feature and --exclude"
+            )
+    text = frozenset(map(names.index, selection.text))
+    return Choice(features, targets, text, named=bool(selection.features))
