@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import keras
+import numpy as np
 
 from regbench_backends.errors import Unsupported
 from regbench_backends.steps import Steps
@@ -32,12 +33,15 @@ def floatx(dtype: str) -> Iterator[None]:
 class ResettableOptimizer:
     def __init__(self, steps: Steps, variables: Sequence[Any]) -> None:
         recipe, rate = steps.recipe, steps.rate
+        # Keras casts a Python float by way of float32, and a NumPy one directly.
         if recipe.schedule == "linear":
-            rate = keras.optimizers.schedules.PolynomialDecay(rate, steps.total, 0.0)
+            start = np.dtype(steps.problem.dtype).type(rate)
+            rate = keras.optimizers.schedules.PolynomialDecay(start, steps.total, 0.0)
+        momentum, *betas = map(np.float64, (recipe.momentum, recipe.beta_1, recipe.beta_2))
         if recipe.optimizer == "adam":
-            self.keras = keras.optimizers.Adam(rate, recipe.beta_1, recipe.beta_2, recipe.epsilon)
+            self.keras = keras.optimizers.Adam(rate, *betas, recipe.epsilon)
         else:
-            self.keras = keras.optimizers.SGD(rate, momentum=float(recipe.momentum))
+            self.keras = keras.optimizers.SGD(rate, momentum)
         self.keras.build(variables)
         self._initial = [variable.numpy() for variable in self.keras.variables]
 

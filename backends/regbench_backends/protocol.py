@@ -62,7 +62,7 @@ class Fit:
     device: str = "cpu"
     xla: bool = False
     trace: Trace | None = None
-    model: object = None  # when set, its predictions are judged in place of the weights
+    model: Any = None  # when set, what its `predict` gives is judged in place of the weights
 
     @property
     def dtype(self) -> str:

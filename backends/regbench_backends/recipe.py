@@ -87,6 +87,15 @@ class Recipe:
             scaling=self.scaling or "standard",
         )
 
+    def for_closed_form(self) -> "Recipe":
+        """What is left for a backend that takes no steps: the same rows, unscaled and in order."""
+        return Recipe(
+            scaling="none",
+            shuffle="none",
+            fit_intercept=self.fit_intercept,
+            validation_fraction=self.validation_fraction,
+        )
+
     def fitted_rows(self, rows: int) -> int:
         """How many rows are trained on. As in Keras, validation takes the last ones."""
         fitted = math.floor(rows * (1 - self.validation_fraction))

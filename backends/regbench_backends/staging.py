@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from regbench_backends.errors import unknown
-from regbench_backends.protocol import DTYPES, Array, Problem
+from regbench_backends.errors import Unsupported, unknown
+from regbench_backends.protocol import DTYPES, Array, Fit, Problem
 from regbench_backends.recipe import Recipe
 from regbench_backends.scaling import Scaling, blocks
 
@@ -51,11 +51,24 @@ def stage(X: Array, y: Array, recipe: Recipe, placement: Placement) -> tuple[Pro
     return problem, scaling
 
 
+def require_observed(fit: Fit, placement: Placement) -> None:
+    """A result from another device or precision must not pass for the one that was asked for."""
+    if fit.device != placement.device:
+        raise RuntimeError(f"asked for {placement.device}, but the result came from {fit.device}")
+    if fit.dtype != placement.dtype:
+        raise Unsupported(f"asked for {placement.dtype}, but this backend computed in {fit.dtype}")
+
+
 def aligned_empty(shape: tuple[int, ...], dtype: str) -> Array:
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     raw = np.empty(size + _ALIGNMENT, np.uint8)
     start = -raw.ctypes.data % _ALIGNMENT
     return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def is_shareable(array: Array) -> bool:
+    aligned = array.size > 0 and array.ctypes.data % _ALIGNMENT == 0
+    return aligned and array.flags.writeable and array.flags.c_contiguous
 
 
 def _converted(

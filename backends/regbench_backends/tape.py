@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from regbench_backends.epochs import StepTrainer, Weights
 from regbench_backends.keras_optimizer import ResettableOptimizer, floatx, require_keras_on
-from regbench_backends.protocol import Fit, Problem, Support, Trainer
+from regbench_backends.protocol import Fit, Problem, Trainer
 from regbench_backends.recipe import Recipe
 from regbench_backends.steps import Batch
 from regbench_backends.tf_runtime import device_name, placed
@@ -48,7 +48,6 @@ class TapeTrainer(StepTrainer):
 
 
 class Tape:
-    support = Support(framework="tensorflow", feeds_batches=True)
     graph = True
 
     def prepare(self, problem: Problem, recipe: Recipe) -> Trainer:

@@ -1,4 +1,4 @@
-"""TensorFlow's devices and settings. Global switches are put back after each use."""
+"""TensorFlow's devices and settings."""
 
 import shutil
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ import tensorflow as tf
 from regbench_backends.compiled import PROGRAMS
 from regbench_backends.protocol import Array
 from regbench_backends.runtime import Runtime
+from regbench_backends.staging import is_shareable
 
 
 def tf_name(device: str) -> str:
@@ -24,31 +25,29 @@ def device_name(tf_device: str) -> str:
 
 
 @contextmanager
-def settings(*, tf32: bool, soft: bool) -> Iterator[None]:
-    config, experimental = tf.config, tf.config.experimental
-    was_soft = config.get_soft_device_placement()
-    was_tf32 = experimental.tensor_float_32_execution_enabled()
-    # Switching soft placement empties TensorFlow's kernel cache, compiled functions included.
-    if soft != was_soft:
-        config.set_soft_device_placement(soft)
-    experimental.enable_tensor_float_32_execution(tf32)
+def tensor_float_32(allowed: bool) -> Iterator[None]:
+    before = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(allowed)
     try:
         yield
     finally:
-        experimental.enable_tensor_float_32_execution(was_tf32)
-        if soft != was_soft:
-            config.set_soft_device_placement(was_soft)
+        tf.config.experimental.enable_tensor_float_32_execution(before)
 
 
 @contextmanager
 def placed(device: str, *, tf32: bool = False, soft: bool = False) -> Iterator[None]:
-    """Run on `device`. Unless `soft`, an op that cannot run there raises."""
-    with settings(tf32=tf32, soft=soft), tf.device(tf_name(device)):
+    """Run on `device`. In a worker, unless `soft`, an op that cannot run there raises."""
+    # The switch empties TensorFlow's kernel cache, so it is never flipped back, and never
+    # touched in a user's process. There, `require` and the result's device do the checking.
+    if RUNTIME.owns_process and soft != tf.config.get_soft_device_placement():
+        tf.config.set_soft_device_placement(soft)
+    with tensor_float_32(tf32), tf.device(tf_name(device)):
         yield
 
 
 class TensorFlowRuntime(Runtime):
     name = "TensorFlow"
+    owns_process = False
 
     def devices(self) -> dict[str, str]:
         found = {device_name(d.name): str(d.device_type) for d in tf.config.list_logical_devices()}
@@ -69,15 +68,14 @@ class TensorFlowRuntime(Runtime):
     def pin_threads(self, threads: int) -> None:
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         tf.config.threading.set_inter_op_parallelism_threads(threads)
-        tf.config.set_soft_device_placement(False)
+        self.owns_process = True
 
     def threads(self) -> int:
         return int(tf.config.threading.get_intra_op_parallelism_threads())
 
     def upload(self, array: Array, device: str) -> Any:
-        if device == "cpu" and array.size and array.flags.writeable and array.flags.c_contiguous:
-            if array.ctypes.data % 64 == 0:
-                return tf.experimental.dlpack.from_dlpack(array.__dlpack__())  # no copy
+        if device == "cpu" and is_shareable(array):
+            return tf.experimental.dlpack.from_dlpack(array.__dlpack__())  # no copy
         with tf.device(tf_name(device)):
             tensor = tf.identity(array)
         if device.startswith("gpu"):

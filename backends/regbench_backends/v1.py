@@ -7,10 +7,10 @@ from typing import Any
 import tensorflow as tf
 
 from regbench_backends.epochs import StepTrainer, Weights
-from regbench_backends.protocol import Fit, Problem, Support, Trainer
+from regbench_backends.protocol import Fit, Problem, Trainer
 from regbench_backends.recipe import Recipe
 from regbench_backends.steps import Batch
-from regbench_backends.tf_runtime import RUNTIME, device_name, settings, tf_name
+from regbench_backends.tf_runtime import RUNTIME, device_name, tensor_float_32, tf_name
 
 v1 = tf.compat.v1
 
@@ -76,12 +76,10 @@ class SessionTrainer(StepTrainer):
         return weights.copy(), bias.copy()
 
     def train(self, *, trace: bool = False) -> Fit:
-        with settings(tf32=self.problem.tf32, soft=False):
+        with tensor_float_32(self.problem.tf32):
             return replace(super().train(trace=trace), device=self.device)
 
 
 class V1:
-    support = Support(framework="tensorflow", feeds_batches=True)
-
     def prepare(self, problem: Problem, recipe: Recipe) -> Trainer:
         return SessionTrainer(problem, recipe)

@@ -1,0 +1,138 @@
+"""What every backend must do, for what it declares. Authors run this on their own backends."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regbench_backends.drift import deviation, probe_rows
+from regbench_backends.numpy_backend import Numpy
+from regbench_backends.protocol import Fit, Problem
+from regbench_backends.recipe import Recipe
+from regbench_backends.registry import Backend, load_backend
+from regbench_backends.staging import Placement, stage
+
+
+@dataclass(frozen=True)
+class Clause:
+    name: str
+    recipe: Recipe
+    rows: int = 77
+    targets: int = 2
+
+
+_BASE = Recipe(learning_rate=0.03, epochs=3, scaling="none").with_defaults()
+CLAUSES = (
+    Clause(
+        "hundreds of steps with a short last batch",
+        replace(_BASE, learning_rate=0.003, batch_size=8, epochs=4),
+        rows=403,
+    ),
+    Clause("one target at full batch", replace(_BASE, batch_size="full", init="normal"), targets=1),
+    Clause(
+        "momentum, a linear schedule, a weighted last batch and shuffling",
+        replace(
+            _BASE,
+            momentum=0.8,
+            schedule="linear",
+            last_batch="weighted",
+            loss="half-mse",
+            shuffle="epoch",
+            init="glorot",
+        ),
+    ),
+    Clause(
+        "adam with no intercept",
+        replace(_BASE, optimizer="adam", beta_1=0.8, beta_2=0.9, epsilon=0.1, fit_intercept=False),
+    ),
+    Clause(
+        "early stopping",
+        replace(
+            _BASE,
+            learning_rate=0.3,
+            loss="half-mse",
+            epochs=20,
+            validation_fraction=0.2,
+            patience=2,
+            min_delta=0.3,
+        ),
+    ),
+)
+
+
+def check_backend(backend: object, *, device: str = "cpu", dtype: str | None = None) -> None:
+    """Raise an `AssertionError` that names the first clause that the backend breaks.
+
+    `backend` is a name, or a `Regressor` or estimator. Each declared dtype is tried by default.
+    """
+    loaded = load_backend(backend)
+    support = loaded.support
+    for placement in (Placement(device, name) for name in ([dtype] if dtype else support.dtypes)):
+        for clause in CLAUSES:
+            if support.follows_recipe and clause.recipe.optimizer not in support.optimizers:
+                continue
+            loaded.require(clause.recipe, placement)
+            try:
+                _check_clause(loaded, clause, placement)
+            except AssertionError as error:
+                raise AssertionError(f"{clause.name}, in {placement.dtype}: {error}") from None
+
+
+def _check_clause(backend: Backend, clause: Clause, placement: Placement) -> None:
+    follows = backend.support.follows_recipe
+    recipe = clause.recipe if follows else clause.recipe.for_closed_form()
+    rows = probe_rows(clause.rows, clause.targets)
+    problem = stage(*rows, recipe, placement)[0]
+    untouched = deepcopy(problem)
+    trainer = backend.regressor.prepare(problem, recipe)
+    first, traced = trainer.train(), trainer.train(trace=True)
+    for name in ("X", "y", "weights", "bias"):
+        same = np.array_equal(getattr(problem, name), getattr(untouched, name))
+        _expect(same, f"it wrote to the problem's {name}")
+    _expect(first.weights.shape == problem.weights.shape, "weights are not features × targets")
+    _expect(first.bias.shape == problem.bias.shape, "the bias is not one value per target")
+    _expect(first.dtype == placement.dtype, f"it computed in {first.dtype}")
+    _expect(first.device == placement.device, f"it ran on {first.device}")
+
+    exact = stage(*rows, recipe, Placement(dtype="float64"))[0]
+    tolerance = 1e-9 if placement.dtype == "float64" else 1e-4
+    for label, fit in (("the first fit", first), ("a warm fit", traced)):
+        if follows:
+            _check_steps(
+                fit, Numpy().prepare(exact, recipe).train(trace=True), exact, tolerance, label
+            )
+        else:
+            _check_least_squares(fit, exact, recipe, tolerance, label)
+    _expect(traced.trace is not None or not follows, "it returned no trace")
+
+
+def _check_steps(fit: Fit, expected: Fit, start: Problem, tolerance: float, label: str) -> None:
+    strayed = deviation(fit, expected, start)
+    _expect(strayed <= tolerance, f"{label} is {strayed:.2g} from the recipe's weights")
+    for name in ("epochs", "steps", "stop"):
+        found, right = getattr(fit, name), getattr(expected, name)
+        _expect(found == right, f"{label} reports {name} {found}, not {right}")
+    if fit.trace is not None:
+        for name, right in vars(expected.trace).items():
+            found = getattr(fit.trace, name)
+            same = np.shape(found) == np.shape(right) and (
+                right is None or np.allclose(found, right, 10 * tolerance, 10 * tolerance)
+            )
+            _expect(same, f"the trace's {name} differs from the recipe's")
+
+
+def _check_least_squares(
+    fit: Fit, problem: Problem, recipe: Recipe, tolerance: float, label: str
+) -> None:
+    design = np.hstack([problem.X, np.ones((len(problem.X), int(recipe.fit_intercept)))])
+    right = design @ np.linalg.lstsq(design, problem.y)[0]
+    found = (
+        problem.X @ fit.weights + fit.bias if fit.model is None else fit.model.predict(problem.X)
+    )
+    error = np.linalg.norm(found - right) / np.linalg.norm(right)
+    _expect(bool(error <= tolerance), f"{label} is {error:.2g} from least squares")
+
+
+def _expect(holds: bool, otherwise: str) -> None:
+    if not holds:  # not `assert`, which -O would remove
+        raise AssertionError(otherwise)

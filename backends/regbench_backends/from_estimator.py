@@ -1,0 +1,51 @@
+"""The adapter that makes any scikit-learn style estimator a backend."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regbench_backends.errors import Unsupported
+from regbench_backends.protocol import Array, Fit, Problem, Trainer
+from regbench_backends.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One estimator for all targets, or one for each."""
+
+    estimators: Sequence[Any]
+
+    def predict(self, X: Array) -> Array:
+        return np.column_stack([estimator.predict(X) for estimator in self.estimators])
+
+
+class EstimatorTrainer:
+    def __init__(self, problem: Problem, estimator: Any) -> None:
+        self.problem, self.estimator = problem, estimator
+        tags = getattr(estimator, "__sklearn_tags__", None)
+        together = problem.y.shape[1] > 1 and tags is not None and tags().target_tags.multi_output
+        self.targets = [problem.y] if together else list(np.ascontiguousarray(problem.y.T))
+
+    def train(self, *, trace: bool = False) -> Fit:
+        estimators = [deepcopy(self.estimator) for _ in self.targets]
+        for estimator, y in zip(estimators, self.targets, strict=True):
+            estimator.fit(self.problem.X, y)
+        # A pipeline's `coef_` is not in the data's units, so it gives the dtype and no more.
+        dtype = np.asarray(getattr(estimators[0], "coef_", self.problem.weights)).dtype
+        return Fit(self.problem.weights.astype(dtype), self.problem.bias, model=Fitted(estimators))
+
+
+@dataclass(frozen=True)
+class EstimatorBackend:
+    estimator: Any
+
+    def prepare(self, problem: Problem, recipe: Recipe) -> Trainer:
+        estimator = deepcopy(self.estimator)
+        if not recipe.fit_intercept:
+            if not hasattr(estimator, "fit_intercept"):
+                raise Unsupported("this estimator has no fit_intercept to turn off")
+            estimator.fit_intercept = False
+        return EstimatorTrainer(problem, estimator)

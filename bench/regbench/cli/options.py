@@ -1,0 +1,81 @@
+"""Options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+from typer import Option
+
+from regbench_datasets import Selection
+
+JsonFlag = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+
+
+def _column(flag: str, text: str) -> Any:
+    return Option(flag, metavar="COL", help=f"{text} Repeatable.", rich_help_panel="Columns")
+
+
+def _reading(flag: str, text: str) -> Any:
+    return Option(flag, help=text, rich_help_panel="Reading a file")
+
+
+def _selection(
+    targets: Annotated[list[str] | None, _column("--target", "A column to predict.")] = None,
+    features: Annotated[
+        list[str] | None, _column("--feature", "A column to predict from, in order.")
+    ] = None,
+    exclude: Annotated[list[str] | None, _column("--exclude", "A column to leave out.")] = None,
+    text: Annotated[list[str] | None, _column("--text", "A column of categories.")] = None,
+    names: Annotated[str, _reading("--names", "Names a,b,c for a file with no header.")] = "",
+    header: Annotated[
+        bool | None, _reading("--header/--no-header", "Whether the first row holds names.")
+    ] = None,
+    decimal: Annotated[str | None, _reading("--decimal", "The decimal mark.")] = None,
+    encoding: Annotated[str | None, _reading("--encoding", "Such as cp1252.")] = None,
+    delimiter: Annotated[str | None, _reading("--delimiter", "What separates cells.")] = None,
+    sheet: Annotated[str | None, _reading("--sheet", "The sheet of a workbook.")] = None,
+    drop_rows: Annotated[bool, _reading("--drop-rows", "Drop rows with a missing value.")] = False,
+) -> Selection:
+    return Selection(
+        targets=tuple(targets or ()),
+        features=tuple(features or ()),
+        exclude=tuple(exclude or ()),
+        text=tuple(text or ()),
+        names=comma_list(names),
+        header=header,
+        decimal=decimal,
+        encoding=encoding,
+        delimiter=delimiter,
+        sheet=sheet,
+        drop_rows=drop_rows,
+    )
+
+
+def comma_list(text: str | None) -> tuple[str, ...]:
+    return tuple(part.strip() for part in text.split(",")) if text else ()
+
+
+Command = Callable[..., None]
+
+
+def option_group(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
+    """Give a command the options of `build`, and hand it what they build as parameter `name`."""
+    group = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_group(**given: Any) -> None:
+            built = build(**{option: given.pop(option) for option in group})
+            command(**given, **{name: built})
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *group.values())]
+        with_group.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_group.__annotations__ = {p.name: p.annotation for p in parameters}
+        return with_group
+
+    return decorate
+
+
+with_selection = option_group("selection", _selection)
