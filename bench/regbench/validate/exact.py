@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from regbench.validate.factor import factorise
+from regbench.validate.refine import refine
 from regbench.validate.rows import ArrayRows, Rows
+from regbench.validate.span import span_of
 from regbench_backends.protocol import Array
 
 
@@ -36,8 +39,8 @@ class Exact:
     y_mean: Array
     y_sd: Array
     triangle: Array  # R, with RᵀR = (X − x_mean)ᵀ(X − x_mean)
-    x_mean_low: Array  # what rounding took from x_mean
-    fitted_mean: Array  # of the exact predictions
+    rounding: Array  # what rounding took from [intercept, coef], targets × (1 + features)
+    sensitivity: Array  # the standard errors of [intercept, coef] at σ = 1; NaN if not unique
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Solution:
 
 def solve(X: Any, y: Any, fit_intercept: bool = True) -> Solution:
     """Solve least squares, to the digits that the data holds."""
-    exact = solve_rows(ArrayRows.of(X, y), fit_intercept=fit_intercept)
+    exact = solve_rows(ArrayRows.unscanned(X, y), fit_intercept=fit_intercept)
     target = 0 if np.ndim(y) == 1 else slice(None)
     return Solution(
         exact.coef[target],
@@ -69,48 +72,45 @@ def solve(X: Any, y: Any, fit_intercept: bool = True) -> Solution:
 
 
 def solve_rows(rows: Rows, *, fit_intercept: bool = True) -> Exact:
-    X, y = (np.vstack(chunks) for chunks in zip(*rows, strict=True))
-    n = len(X)
-    x_mean, y_mean = X[0] + (X - X[0]).mean(0), y[0] + (y - y[0]).mean(0)
-    A, b = X - x_mean * fit_intercept, y - y_mean * fit_intercept
-    norms = np.linalg.norm(A, axis=0)
-    factor = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
-    u, s, vt = np.linalg.svd(A * factor, full_matrices=False)
-    kept = s > 1e-12 * s[0]
-    T = factor[:, None] * vt[kept].T / s[kept]
-    weights = T @ (u[:, kept].T @ b)
-    intercept = (y_mean - x_mean @ weights) * fit_intercept
-    rank = int(kept.sum()) + fit_intercept
-    unique = (vt[kept] ** 2).sum(0) > 1 - 1e-10
-    fitted = X @ weights + intercept
-    noise = np.linalg.norm(y - fitted, axis=0)
-    sigma = noise / np.sqrt(n - rank) if n > rank else 0 * noise
-    spread = np.linalg.norm(b, axis=0)
-    size = np.linalg.norm(y, axis=0)
-    variance = fit_intercept * (1 / n + ((x_mean @ T) ** 2).sum())
+    """Solve in a few passes, in memory that does not grow with the rows."""
+    factor = factorise(rows)
+    x, y, root_n = factor.x, factor.y, np.sqrt(rows.count)
+    span = span_of(x, fit_intercept=fit_intercept)
+    refined = refine(rows, factor, span, fit_intercept=fit_intercept)
+    intercept, coef = refined.weights.high[0], refined.weights.high[1:].T
+
+    rank = span.basis.shape[1] + bool(fit_intercept)
+    spare = rows.count - rank
+    noise = refined.noise if spare else np.zeros_like(refined.noise)
+    sigma = noise / np.sqrt(max(spare, 1))
+    sensitivity = np.where([span.intercept_unique, *span.unique], refined.sensitivity, np.nan)
+    std_errors = np.outer(sigma if spare else sigma * np.nan, sensitivity)
+
+    signal = np.linalg.norm((x.centred if span.has_constant else x.raw) @ coef.T, axis=0)
+    spread = np.where((y.norms > 0) & span.has_constant, y.norms, y.raw_norms)
     return Exact(
-        coef=weights.T,
+        coef=coef,
         intercept=intercept,
-        std_errors=np.outer(sigma, np.where(unique, np.linalg.norm(T, axis=1), np.nan)),
-        intercept_std_errors=sigma * np.sqrt(variance),
+        std_errors=std_errors[:, 1:],
+        intercept_std_errors=std_errors[:, 0],
         rank=rank,
-        unique=unique,
-        intercept_unique=bool(unique.all()),
-        dependent=tuple(name for name, u in zip(rows.features, unique, strict=True) if not u),
+        unique=span.unique,
+        intercept_unique=span.intercept_unique,
+        dependent=tuple(rows.features[j] for j in np.flatnonzero(~span.unique)),
         features=rows.features,
         targets=rows.targets,
-        rows=n,
+        rows=rows.count,
         fit_intercept=fit_intercept,
-        condition=float(s[0] / s[kept][-1]) if kept.any() else 1.0,
+        condition=span.condition,
         noise=noise,
-        signal=np.linalg.norm(A @ weights, axis=0),
-        spread=np.where(np.ptp(y, axis=0) > 0, spread, np.where(size > 0, size, np.sqrt(n))),
+        signal=signal,
+        spread=np.where(spread > 0, spread, root_n),
         sigma=sigma,
-        x_mean=x_mean,
-        x_sd=(X - x_mean).std(0),
-        y_mean=y_mean,
-        y_sd=(y - y_mean).std(0),
-        triangle=np.linalg.qr(X - x_mean, mode="r"),
-        x_mean_low=(X - x_mean).mean(0),
-        fitted_mean=fitted.mean(0),
+        x_mean=x.mean,
+        x_sd=x.norms / root_n,
+        y_mean=y.mean,
+        y_sd=y.norms / root_n,
+        triangle=x.centred,
+        rounding=refined.weights.low.T,
+        sensitivity=sensitivity,
     )

@@ -1,16 +1,27 @@
 """How far a fit is from the exact answer, and the word for that."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regbench.validate.exact import Exact
+from regbench.validate.span import EPSILON
+from regbench_backends.errors import UsageError
 from regbench_backends.protocol import Array
+
+_SPREAD_FLOOR = 0.01
+_SIGMA_FLOOR = 1e-7  # of rms(y): about what float32 resolves
+_VETO_STD_ERRORS, _VETO_SHARE = 4, 0.25
+_MOST_DIGITS = 15
 
 
 class Verdict(StrEnum):
+    """From best to worst."""
+
     MATCH = "match"
     CLOSE = "close"
     OFF = "off"
@@ -36,26 +47,30 @@ class Line:
 @dataclass(frozen=True)
 class Judgement:
     verdict: Verdict
-    gap: float
-    digits: float | None
-    worst_target: str
-    std_errors_off: float | None
-    worst_coefficient: str | None
-    vetoed: bool
+    gap: float  # the largest over the targets; infinite when predictions are not finite
+    digits: float | None  # None when the coefficients are not unique
+    worst_target: str  # the one that decided the verdict
+    std_errors_off: float | None  # the error of `worst_coefficient`
+    worst_coefficient: str | None  # a feature, or "intercept"; None if none is unique and finite
+    vetoed: bool  # the gap alone would have passed, and `worst_coefficient` made it `off`
 
 
 def distances(exact: Exact, line: Line) -> Array:
-    """|p − e| for each target."""
+    """|p − e| for each target, with no pass over the rows."""
     with np.errstate(all="ignore"):
-        offset = line.intercept + line.coef @ exact.x_mean - exact.fitted_mean
-        tilt = np.linalg.norm((line.coef - exact.coef) @ exact.triangle.T, axis=1)
-        return np.asarray(np.hypot(tilt, np.sqrt(exact.rows) * offset))
+        # Subtracting coefficients first keeps a timestamp's offset out of the rounding.
+        error = _weights(line, exact.coef) - _weights(Line.of(exact)) - exact.rounding
+        lift = error[:, :1] + error[:, 1:] @ exact.x_mean[:, None]
+        tilt = error[:, 1:] @ exact.triangle.T
+        parts = np.hstack([math.sqrt(exact.rows) * lift, tilt])
+        return np.asarray(np.hypot.reduce(parts, axis=1, initial=0))
 
 
 def gaps(exact: Exact, distance: Array) -> Array:
     """The gap of each target, given its |p − e|."""
-    unit = np.maximum(np.minimum(exact.noise, exact.signal), 0.01 * exact.spread)
-    return np.where(np.isfinite(distance), distance / unit, np.inf)
+    unit = np.maximum(np.minimum(exact.noise, exact.signal), _SPREAD_FLOOR * exact.spread)
+    with np.errstate(over="ignore"):
+        return np.where(np.isfinite(distance), distance / unit, np.inf)
 
 
 def gap(exact: Exact, line: Line) -> float:
@@ -65,20 +80,97 @@ def gap(exact: Exact, line: Line) -> float:
 def judge(
     exact: Exact, line: Line, tolerance: float = 0.01, distance: Array | None = None
 ) -> Judgement:
+    """`distance` is |p − e| measured from predictions, for a model that is not just its line."""
+    if not 0 < tolerance < math.inf:
+        raise UsageError(f"tolerance must be a positive number, not {tolerance!r}")
     distance = distances(exact, line) if distance is None else distance
     each = gaps(exact, distance)
-    worst = int(each.argmax())
-    close = (each <= 10 * tolerance) | (distance <= np.maximum(exact.sigma, 0.01 * exact.spread))
-    verdict = Verdict.CLOSE if close.all() else Verdict.OFF
-    if each[worst] <= tolerance:
-        verdict = Verdict.MATCH
-    if not (distance <= 1e6 * exact.spread).all():
-        verdict = Verdict.DIVERGED
-    correct = digits(line, Line.of(exact)) if exact.unique.all() else None
-    return Judgement(verdict, float(each[worst]), correct, exact.targets[worst], None, None, False)
+    verdicts = _verdicts(exact, distance, tolerance)
+    target = max(range(len(each)), key=lambda k: (list(Verdict).index(verdicts[k]), each[k]))
+    verdict = verdicts[target]
+
+    off, lost = _coefficient_errors(exact, line)
+    vetoed = bool(lost.any()) and verdict in (Verdict.MATCH, Verdict.CLOSE)
+    off = np.where(lost, off, np.nan) if vetoed else off
+    std_errors_off = worst_coefficient = None
+    if not np.isnan(off).all() and np.isfinite(_weights(line)).all():
+        row, column = divmod(int(np.nanargmax(off)), off.shape[1])
+        std_errors_off = float(off[row, column])
+        worst_coefficient = ("intercept", *exact.features)[column]
+        if vetoed:
+            verdict, target = Verdict.OFF, row
+    return Judgement(
+        verdict=verdict,
+        gap=float(each.max()),
+        digits=None if exact.dependent else digits(line, Line.of(exact), _yardsticks(exact)),
+        worst_target=exact.targets[target],
+        std_errors_off=std_errors_off,
+        worst_coefficient=worst_coefficient,
+        vetoed=vetoed,
+    )
 
 
-def digits(found: Line, right: Line) -> float:
-    ours, theirs = (np.column_stack([line.coef, line.intercept]) for line in (found, right))
-    error = np.max(np.abs(ours - theirs) / np.where(theirs == 0, 1, np.abs(theirs)))
-    return float(-np.log10(max(error, 1e-15))) if error < 1 else 0.0
+def digits(found: Line, right: Line, yardsticks: Array | None = None) -> float:
+    """Correct digits in the worst of [intercept, coef]: −log₁₀ of its error over its yardstick.
+
+    The yardsticks default to NIST's: the right value itself, or 1 where that is 0.
+    """
+    wanted = _weights(right)
+    if yardsticks is None:
+        yardsticks = np.where(wanted == 0, 1, np.abs(wanted))
+    with np.errstate(all="ignore"):
+        error = float(np.max(np.abs(_weights(found, right.coef) - wanted) / yardsticks))
+    return -math.log10(max(error, 10.0**-_MOST_DIGITS)) if error < 1 else 0.0
+
+
+def _verdicts(exact: Exact, distance: Array, tolerance: float) -> list[Verdict]:
+    """Each target's verdict, before the veto."""
+    each = gaps(exact, distance)
+    # Initial weights are of order 1, which on raw timestamps is already very far from y.
+    untrained = math.sqrt(exact.rows) * (1 + np.hypot(exact.x_mean, exact.x_sd).sum())
+    blown_up = np.maximum(1e6 * math.sqrt(exact.rows) * _rms(exact), 10 * untrained)
+    near = np.maximum(exact.sigma, _SPREAD_FLOOR * exact.spread)
+    words = np.select(
+        [~(distance <= blown_up), each <= tolerance, (each <= 10 * tolerance) | (distance <= near)],
+        [Verdict.DIVERGED, Verdict.MATCH, Verdict.CLOSE],
+        Verdict.OFF,
+    )
+    return [Verdict(word) for word in words]
+
+
+def _coefficient_errors(exact: Exact, line: Line) -> tuple[Array, NDArray[np.bool_]]:
+    """Errors in standard errors (NaN where there is none), and which of them veto the fit."""
+    sigma = np.maximum(exact.sigma, _SIGMA_FLOOR * _rms(exact))
+    std_errors = np.outer(sigma, np.where(exact.sensitivity > 0, exact.sensitivity, np.nan))
+    right = _weights(Line.of(exact))
+    with np.errstate(all="ignore"):
+        error = np.abs(_weights(line, exact.coef) - right)
+        off = error / std_errors
+    significant = np.abs(right) > _VETO_STD_ERRORS * std_errors
+    return off, significant & (off > _VETO_STD_ERRORS) & (error > _VETO_SHARE * np.abs(right))
+
+
+def _yardsticks(exact: Exact) -> Array:
+    """Each coefficient's size or, where that is 0, the size at which it alone would explain y."""
+    right, root_n = np.abs(_weights(Line.of(exact))), math.sqrt(exact.rows)
+    x_size = np.hypot(exact.x_sd, 0 if exact.fit_intercept else exact.x_mean)
+    alone = np.column_stack([_rms(exact), np.outer(exact.spread / root_n, 1 / x_size)])
+    # Rounding y to float64 is enough to make a coefficient this large out of nothing.
+    zero = right <= np.outer(4 * EPSILON * root_n * _rms(exact), exact.sensitivity)
+    return np.where(zero, alone, right)
+
+
+def _rms(exact: Exact) -> Array:
+    """rms(y), or 1 for a target that is 0 throughout."""
+    rms = np.hypot(exact.y_mean, exact.y_sd)
+    return np.where(rms > 0, rms, 1.0)
+
+
+def _weights(line: Line, like: Array | None = None) -> Array:
+    """[intercept, coef] in float64. NumPy would broadcast a misshapen line without a word."""
+    if like is not None and np.shape(line.coef) != like.shape:
+        raise UsageError(
+            f"the fit has coefficients of shape {np.shape(line.coef)}, "
+            f"not {like.shape} (targets × features)"
+        )
+    return np.column_stack([line.intercept, line.coef]).astype(np.float64)

@@ -9,7 +9,7 @@ import numpy as np
 from regbench_backends.errors import UsageError
 from regbench_backends.protocol import Array
 
-_CHUNK_VALUES = 2**20
+BLOCK_VALUES = 2**18  # small enough for a block and its temporaries to stay in the cache
 
 
 class Rows(Protocol):
@@ -57,10 +57,34 @@ class ArrayRows:
         return len(self.X)
 
     def __iter__(self) -> Iterator[tuple[Array, Array]]:
-        size = max(4096, _CHUNK_VALUES // (len(self.features) + len(self.targets)))
+        size = 4 * block_rows(self)
         for start in range(0, self.count, size):
             X, y = self.X[start : start + size], self.y[start : start + size]
             yield np.asarray(X, np.float64), np.asarray(y, np.float64)
+
+
+def block_rows(rows: Rows) -> int:
+    width = len(rows.features) + len(rows.targets)
+    # Twice the width at least, or a blockwise QR would spend its time on the triangle.
+    return min(rows.count, max(min(8192, BLOCK_VALUES // width), 2 * width))
+
+
+def blocks(rows: Rows) -> Iterator[tuple[Array, Array]]:
+    """The rows cut afresh at fixed places, so that no sum depends on how they arrived."""
+    size, seen = block_rows(rows), 0
+    held: list[tuple[Array, Array]] = []
+    for X, y in rows:
+        while len(X):
+            room = size - seen % size
+            held.append((X[:room], y[:room]))
+            seen += len(X[:room])
+            X, y = X[room:], y[room:]
+            if seen % size == 0 or seen == rows.count:
+                inputs, outputs = zip(*held, strict=True)
+                yield (np.vstack(inputs), np.vstack(outputs)) if held[1:] else held[0]
+                held.clear()
+    if seen != rows.count:
+        raise UsageError(f"the data changed while it was read: {rows.count} rows became {seen}")
 
 
 def require_finite(rows: Rows) -> None:

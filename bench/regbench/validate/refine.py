@@ -1,0 +1,129 @@
+"""Iterative refinement: correct the coefficients until their error cannot reach their digits.
+
+With T such that [1, X] · T is orthonormal, the correction is T · Tᵀ · [1, X]ᵀ · residuals.
+T need only be roughly right, since the residuals and their products are in doubled precision.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from regbench.validate.doubled import SLICE, Doubled, Thin, cut, grid
+from regbench.validate.factor import Factor, is_small
+from regbench.validate.rows import Rows, block_rows, blocks
+from regbench.validate.span import EPSILON, Span
+from regbench_backends.protocol import Array
+
+_QUICK, _FULL = 1, 4  # slices; four reach the limit of doubled precision
+_GOAL = {_QUICK: 1e-13, _FULL: 1e-17}  # the estimated relative error at which to stop
+_MOST_PASSES = 12
+
+
+@dataclass(frozen=True)
+class Refined:
+    weights: Doubled  # the intercept and then the features, × targets
+    sensitivity: Array  # how far each of them can move when y moves by 1
+    noise: Array
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """X measured from an origin near its mean, in units that make its slices whole numbers."""
+
+    unit: Array
+    origin: Array  # in those units
+    reach: Array  # the norm of each column, from the origin
+    basis: Array  # T; its first row is for the level, which is the prediction at the origin
+
+    @classmethod
+    def of(cls, factor: Factor, span: Span, *, fit_intercept: bool) -> Self:
+        x = factor.x
+        reach = x.shifted_norms if fit_intercept else x.raw_norms
+        unit = grid(reach)
+        if not fit_intercept:
+            return cls(unit, 0 * unit, reach, np.pad(span.basis, ((1, 0), (0, 0))))
+        origin = np.rint(x.shift / unit)
+        basis = np.pad(span.basis, ((1, 0), (1, 0)))
+        basis[0] = -((x.shift - origin * unit) + x.excess) @ basis[1:]
+        basis[0, 0] = 1 / np.sqrt(x.rows)
+        return cls(unit, origin, reach, basis)
+
+    def with_intercept(self, weights: Doubled) -> Doubled:
+        """Replace the level by the intercept, which on timestamps is a vast cancellation."""
+        point = np.concatenate([[1], -self.origin * self.unit])[None]
+        unit = grid(np.abs(point))
+        slices = cut(point, unit, np.empty((_FULL + 1, *point.shape)))
+        terms = Thin.of(weights.times(unit.T * (point.T != 0)), _FULL).product(slices)
+        intercept = Doubled.of(next(terms)).plus(*terms)
+        return Doubled(
+            np.vstack([intercept.high, weights.high[1:]]),
+            np.vstack([intercept.low, weights.low[1:]]),
+        )
+
+
+def refine(rows: Rows, factor: Factor, span: Span, *, fit_intercept: bool) -> Refined:
+    frame = _Frame.of(factor, span, fit_intercept=fit_intercept)
+    basis, y = frame.basis, factor.y
+    if fit_intercept:
+        start = np.vstack([np.sqrt(rows.count) * y.excess, span.left.T @ y.centred])
+    else:
+        start = span.left.T @ y.raw
+    weights = Doubled.of(basis @ start)
+    weights = weights.plus(np.outer(np.arange(len(basis)) == 0, y.shift * fit_intercept))
+
+    for_intercept = basis[0] - (frame.origin * frame.unit) @ basis[1:]
+    sensitivity = np.linalg.norm(np.vstack([for_intercept, basis[1:]]), axis=1)
+    amplification = 1 + np.linalg.norm(frame.reach * sensitivity[1:])
+    # The share of the error that a pass leaves, since T itself is rounded.
+    contraction = 16 * EPSILON * amplification ** (2 if factor.squared else 1)
+    # A slice holds fewer useful bits the more values it has to add up.
+    across = (np.sqrt(rows.count) + len(basis)) / SLICE
+    down = max(across, block_rows(rows) / SLICE)
+
+    depth = _FULL if is_small(rows) else _QUICK
+    for _ in range(_MOST_PASSES):
+        gradient, squares = _gradient(rows, frame, weights, depth)
+        step = basis.T @ gradient
+        weights = weights.plus(basis @ step)
+        answer = frame.with_intercept(weights)
+        # Errors are measured in the predictions; `sensitivity` turns them into coefficients.
+        moved = np.linalg.norm(step, axis=0)
+        left = contraction * moved
+        floor = EPSILON * (
+            (across**depth + EPSILON) * (frame.reach @ np.abs(weights.high[1:]))
+            + (down**depth + EPSILON) * amplification * np.sqrt(squares)
+            + EPSILON * y.raw_norms
+        )
+        error = np.outer(sensitivity, left + floor)
+        settled = (error <= _GOAL[depth] * np.abs(answer.high)).all(0)
+        if (settled | ((depth == _FULL) & (left <= floor))).all():
+            break
+        depth = _FULL
+
+    # What cannot be told from 0 is 0, so that an exact fit reads as one.
+    zero = np.abs(answer.high) <= np.outer(sensitivity, 2 * floor)
+    answer = Doubled(np.where(zero, 0, answer.high), np.where(zero, answer.high, answer.low))
+    squares = squares - moved**2  # the last step was at right angles to what it left
+    noise = np.sqrt(np.where(squares > left * moved + floor**2, squares, 0))
+    return Refined(answer, sensitivity, noise)
+
+
+def _gradient(rows: Rows, frame: _Frame, weights: Doubled, depth: int) -> tuple[Array, Array]:
+    """[1, X]ᵀ · residuals and the squared norm of the residuals, in one pass."""
+    unit = frame.unit[:, None]
+    slopes = Thin.of(Doubled(weights.high[1:], weights.low[1:]).times(-unit), depth)
+    gradient = Doubled.of(np.zeros_like(weights.high[1:]))
+    total = Doubled.of(np.zeros((1, len(rows.targets))))
+    squares = np.zeros(len(rows.targets))
+    buffer = np.empty((depth + 1, block_rows(rows), len(unit)))
+    for X, y in blocks(rows):
+        slices = cut(X, frame.unit, buffer[:, : len(X)])
+        slices[0] -= frame.origin
+        residuals = Doubled(np.ascontiguousarray(y), -weights.low[0])
+        residuals = residuals.plus(-weights.high[0], *slopes.product(slices))
+        thin = Thin.of(residuals, depth)
+        gradient = gradient.plus(*thin.product(slices.transpose(0, 2, 1)))
+        total = total.plus(*thin.sums())
+        squares += np.einsum("ij,ij->j", residuals.high, residuals.high)
+    return np.vstack([total.high, gradient.high * unit]), squares
