@@ -3,17 +3,23 @@
 from regbench_datasets.builtin import Entry, catalogue
 from regbench_datasets.dataset import Dataset, Split, Truth
 from regbench_datasets.errors import DataError
+from regbench_datasets.frames import EncodedFrame, encode_frame
 from regbench_datasets.selection import Selection
-from regbench_datasets.sources import load, precheck
+from regbench_datasets.sources import load, open_rows, precheck
+from regbench_datasets.stream import RowStream
 
 __all__ = [
     "DataError",
     "Dataset",
+    "EncodedFrame",
     "Entry",
+    "RowStream",
     "Selection",
     "Split",
     "Truth",
     "catalogue",
+    "encode_frame",
     "load",
+    "open_rows",
     "precheck",
 ]

@@ -26,11 +26,17 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def unknown(what: str, name: str, choices: Iterable[str]) -> DataError:
-    """The error for a mistyped name, with the nearest right one."""
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def nearest(name: str, choices: Iterable[str]) -> str | None:
     known = {choice.casefold(): choice for choice in choices}
-    near = get_close_matches(name.casefold(), known, n=1)
-    hint = f"did you mean {quoted(known[near[0]])}?" if near else None
-    return DataError(
-        f"unknown {what} {quoted(name)}; {hint or 'choose from ' + listed([*known.values()])}"
-    )
+    return next((known[near] for near in get_close_matches(name.casefold(), known, n=1)), None)
+
+
+def unknown(what: str, name: str, choices: Sequence[str]) -> DataError:
+    """The error for a mistyped name, with the nearest right one."""
+    near = nearest(name, choices)
+    hint = f"did you mean {quoted(near)}?" if near else f"choose from {listed(choices)}"
+    return DataError(f"unknown {what} {quoted(name)}; {hint}")

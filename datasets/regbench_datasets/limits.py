@@ -16,12 +16,16 @@ def check_width(features: int, targets: int) -> None:
 
 
 def check_memory(rows: int, columns: int) -> None:
+    check_bytes(8 * rows * columns, f"{rows:,} rows × {columns:,} columns")
+
+
+def check_bytes(needed: int, what: str) -> None:
     import psutil
 
-    needed, allowed = 8 * rows * columns, MEMORY_SHARE * psutil.virtual_memory().available
+    allowed = MEMORY_SHARE * psutil.virtual_memory().available
     if needed > allowed:
         raise DataError(
-            f"{rows:,} rows × {columns:,} columns need {needed / 1e9:,.1f} GB, past the limit of "
-            f"{allowed / 1e9:,.1f} GB ({MEMORY_SHARE:.0%} of the free memory); use fewer of "
-            "either, or `regbench solve` and `regbench check`, which stream CSV and Parquet"
+            f"{what} need {needed / 1e9:,.1f} GB, past the limit of {allowed / 1e9:,.1f} GB "
+            f"({MEMORY_SHARE:.0%} of the free memory); use less data, or `regbench solve` and "
+            "`regbench check`, which stream CSV and Parquet"
         )

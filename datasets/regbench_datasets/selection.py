@@ -36,6 +36,7 @@ class Header:
     names: tuple[str, ...]
     targets: tuple[int, ...] = ()
     features: tuple[int, ...] | None = None  # None: all that are not targets
+    hint: str = ""  # why a name may not be found
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,8 @@ def fold(name: str) -> str:
 class Names:
     """Finds a name as it was typed, or else folded."""
 
-    def __init__(self, names: Sequence[str], what: str = "column") -> None:
-        self._names, self._what = names, what
+    def __init__(self, names: Sequence[str], what: str = "column", hint: str = "") -> None:
+        self._names, self._what, self._hint = names, what, hint
         self._folded: dict[str, list[int]] = defaultdict(list)
         for index, name in enumerate(names):
             self._folded[fold(name)].append(index)
@@ -82,13 +83,13 @@ class Names:
         """By name, or failing that by 1-based position."""
         if (found := self.find(wanted)) is not None:
             return found
-        if not wanted.strip().isdecimal():
-            raise unknown(self._what, wanted, self._names)
-        if not 1 <= int(wanted) <= len(self._names):
-            raise DataError(
-                f"there is no {self._what} {int(wanted)}: positions run from 1 to {len(self._names)}"
-            )
-        return int(wanted) - 1
+        count, is_position = len(self._names), wanted.strip().isdecimal()
+        if is_position and 1 <= int(wanted) <= count:
+            return int(wanted) - 1
+        if is_position or self._hint:
+            hint = self._hint or f"positions run from 1 to {count}"
+            raise DataError(f"none of its {count} {self._what}s is {quoted(wanted)}; {hint}")
+        raise unknown(self._what, wanted, self._names)
 
     def feature(self, wanted: str) -> Feature:
         """A column, or one of its dummies, which are named column_level."""
@@ -100,7 +101,7 @@ class Names:
 
 
 def choose(header: Header, selection: Selection) -> Choice:
-    names = Names(header.names)
+    names = Names(header.names, hint=header.hint)
     targets = tuple(map(names.index, selection.targets)) or header.targets
     if not targets:
         raise DataError(f"say which column to predict with --target: {listed(header.names)}")

@@ -1,15 +1,23 @@
 """From a source (a built-in name, `synthetic:…` or a path) to its rows."""
 
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
+from regbench_datasets import limits
+from regbench_datasets.arrays import Arrays
 from regbench_datasets.builtin import BUILT_IN
 from regbench_datasets.dataset import Dataset
-from regbench_datasets.errors import DataError, unknown
+from regbench_datasets.errors import DataError, nearest, printable, quoted, unknown
 from regbench_datasets.selection import Selection, choose
+from regbench_datasets.stream import Position, RowStream
 from regbench_datasets.synthetic import Synthetic, is_synthetic
 
 _DEFAULTS = Selection()
+_SPOOL_IN_MEMORY = 2**25  # bytes; more goes to disk
 
 
 def precheck(source: str) -> tuple[int, int, int] | None:
@@ -17,17 +25,105 @@ def precheck(source: str) -> tuple[int, int, int] | None:
     if is_synthetic(source):
         size = Synthetic.parse(source)
         return size.rows, size.features, size.targets
-    if source not in BUILT_IN and not Path(source).is_file():
-        raise unknown("dataset", source, BUILT_IN)
+    if source not in BUILT_IN:
+        with _named(source):
+            if _path(source).is_file():
+                return None
+        raise _not_found(source)
     return None
 
 
 def load(source: str, selection: Selection = _DEFAULTS) -> Dataset:
+    """All the rows, in memory."""
     precheck(source)
-    if is_synthetic(source):
-        arrays, credit = Synthetic.parse(source).make(), ""
-    elif source in BUILT_IN:
-        arrays, credit = BUILT_IN[source].make(), BUILT_IN[source].credit
+    if _is_file(source):
+        return _parsed(source, selection)
+    entry = BUILT_IN.get(source)
+    arrays = entry.make() if entry else Synthetic.parse(source).make()
+    if selection.text:
+        dataset = replace(_parsed(source, selection, arrays), fit_intercept=arrays.fit_intercept)
     else:
-        raise DataError(f"{source} is not a built-in dataset")
-    return replace(arrays.select(source, choose(arrays.header, selection)), credit=credit)
+        dataset = arrays.select(source, choose(arrays.header, selection))
+    return replace(dataset, credit=entry.credit if entry else "")
+
+
+@contextmanager
+def open_rows(
+    source: str,
+    selection: Selection = _DEFAULTS,
+    progress: Callable[[int, int], None] | None = None,
+) -> Iterator[RowStream]:
+    """The rows that `load` gives, in chunks. `progress(done, total)` follows a file's parsing."""
+
+    def watch(position: Position) -> None:
+        if progress:
+            progress(position.done, position.total)
+
+    precheck(source)
+    if _is_file(source):
+        with _spooled(source, selection, watch) as stream:
+            yield stream
+    else:
+        yield RowStream.of(load(source, selection))
+
+
+def _parsed(source: str, selection: Selection, arrays: Arrays | None = None) -> Dataset:
+    def watch(position: Position) -> None:
+        """Judge the whole from the part, so that a huge file is refused after one block."""
+        rows = position.rows * position.total // max(1, position.done)
+        limits.check_memory(rows, position.columns)
+
+    with _spooled(source, selection, watch, arrays) as stream, _named(source):
+        return stream.collect(source)
+
+
+@contextmanager
+def _spooled(
+    source: str,
+    selection: Selection,
+    watch: Callable[[Position], None],
+    arrays: Arrays | None = None,
+) -> Iterator[RowStream]:
+    from regbench_datasets.files.formats import open_table
+    from regbench_datasets.files.spool import spool
+    from regbench_datasets.files.table import in_memory
+
+    with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as file:
+        with _named(source):
+            if arrays:
+                table = in_memory(arrays.header, arrays.columns)
+            else:
+                table = open_table(_path(source), selection)
+            stream = spool(table, selection, file, watch)
+        yield stream
+
+
+@contextmanager
+def _named(source: str) -> Iterator[None]:
+    """Say which source an error is about."""
+    try:
+        yield
+    except (DataError, OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or str(error).strip()
+        raise DataError(printable(f"{source}: {cause}")) from None
+
+
+def _is_file(source: str) -> bool:
+    return source not in BUILT_IN and not is_synthetic(source)
+
+
+def _path(source: str) -> Path:
+    return Path(source).expanduser() if source.startswith("~/") else Path(source)
+
+
+def _not_found(source: str) -> DataError:
+    path = _path(source)
+    if source and path.exists():
+        return DataError(printable(f"{source} is a folder or a pipe, not a file"))
+    if "=" in source and ":" in source:
+        return unknown("dataset", source.partition(":")[0], ["synthetic"])
+    if not path.suffix and path.name == source:
+        return unknown("dataset", source, [*BUILT_IN, "synthetic"])
+    near = nearest(path.name, (other.name for other in path.parent.glob("*")))
+    hint = f"; did you mean {quoted(near)}?" if near else ""
+    return DataError(printable(f"there is no file {source}{hint}"))

@@ -87,7 +87,7 @@ class Synthetic:
 def _value(key: str, text: str) -> float:
     least = _WHOLE | _REAL
     if key not in least:
-        raise unknown("synthetic key", key, least)
+        raise unknown("synthetic key", key, list(least))
     try:
         value = float(text)
     except ValueError:

@@ -1,0 +1,162 @@
+"""CSV, TSV and whitespace-separated text, read a block of lines at a time."""
+
+import gzip
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import BufferedIOBase, BufferedReader, StringIO, TextIOWrapper
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from regbench_datasets.errors import DataError, counted, quoted
+from regbench_datasets.files import dialect
+from regbench_datasets.files.layout import Layout, find_layout
+from regbench_datasets.files.table import Batch, Cells, Table
+from regbench_datasets.selection import Selection
+
+BLOCK_CHARACTERS = 2**22
+_HEAD_LINES = (40, 400)  # at least, at most
+_HEAD_CHARACTERS = 2**16
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\1*$', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Block:
+    columns: list[Cells]
+    lines: NDArray[np.int64]
+    next_line: int
+
+
+def open_delimited(path: Path, selection: Selection) -> Table:
+    with path.open("rb") as raw:
+        encoding = selection.encoding or dialect.find_encoding(_unzipped(path, raw))
+    with _open_text(path, encoding) as (text, _):
+        head = [*islice(text, _HEAD_LINES[0]), *text.readlines(_HEAD_CHARACTERS)][: _HEAD_LINES[1]]
+    given = selection.delimiter
+    if head and (hint := _EXCEL_HINT.match(head[0])):
+        given, head[0] = given or hint[1], "\n"
+    delimiter = dialect.named_delimiter(given) if given else dialect.find_delimiter(head)
+    layout = find_layout(list(dialect.records(head, delimiter)), selection, "line")
+    guessed = not selection.encoding and not encoding.startswith("utf")
+    return Table(
+        header=layout.header,
+        batches=_Reader(path, encoding, delimiter, layout, selection.drop_rows).batches,
+        size=path.stat().st_size,
+        row_word="line",
+        point_may_group=delimiter in ";\t",
+        notes=(f"Read as {encoding}; --encoding sets another.",) * guessed + layout.notes,
+    )
+
+
+def _unzipped(path: Path, raw: BufferedReader) -> BufferedReader | gzip.GzipFile:
+    return gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
+
+
+@contextmanager
+def _open_text(
+    path: Path, encoding: str, errors: str = "strict"
+) -> Iterator[tuple[TextIOWrapper, BufferedIOBase]]:
+    """The text past any byte-order mark, and the file under it, whose position is the progress."""
+    with path.open("rb") as raw:
+        try:
+            text = TextIOWrapper(_unzipped(path, raw), encoding, errors)
+        except LookupError:
+            raise DataError(f"unknown encoding {quoted(encoding)}; try utf-8 or cp1252") from None
+        try:
+            if text.read(1) != "\ufeff":
+                text.seek(0)
+            yield text, raw
+        except UnicodeError:
+            line = 1
+            if errors == "strict":
+                with _open_text(path, encoding, "replace") as (again, _):
+                    line = next((at for at, found in enumerate(again, 1) if "\ufffd" in found), 1)
+            raise DataError(f"line {line} is not {encoding} text; give the --encoding") from None
+
+
+@dataclass(frozen=True)
+class _Reader:
+    path: Path
+    encoding: str
+    delimiter: str
+    layout: Layout
+    drop_rows: bool
+
+    def batches(self, wanted: Sequence[int]) -> Iterator[Batch]:
+        with _open_text(self.path, self.encoding) as (text, raw):
+            line = self.layout.first_line
+            for _ in range(line - 1):
+                text.readline()
+            while lines := text.read(BLOCK_CHARACTERS) + text.readline():
+                block = self._regular(lines, line) or self._irregular(lines, line, text)
+                line = block.next_line
+                columns = [block.columns[column] for column in wanted]
+                yield Batch(columns, block.lines, raw.tell())
+
+    def _regular(self, lines: str, first: int) -> _Block | None:
+        """Arrow's parser, several times quicker, for a block of one whole record to a line."""
+        width, fields = len(self.layout.header.names), self.layout.fields
+        if self.delimiter == dialect.SPACES or fields < width:
+            return None
+        if '"' in lines and (lines.count('"') % 2 or f'{self.delimiter} "' in lines):
+            return None
+        names, data = list(map(str, range(fields))), lines.encode()
+        try:
+            table = pa.csv.read_csv(
+                pa.py_buffer(data),
+                pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+                pa.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
+                pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        count = data.count(b"\n") + (not data.endswith(b"\n"))
+        columns = [column.combine_chunks() for column in table.columns]
+        if table.num_rows != count or not _blank(columns[width:], count).all():
+            return None
+        kept = ~_blank(columns, count)
+        if not kept.all():
+            columns = [column.filter(kept) for column in columns]
+        return _Block(columns, first + np.flatnonzero(kept), first + count)
+
+    def _irregular(self, lines: str, first: int, rest: TextIOWrapper) -> _Block:
+        """Record by record. The last may run on past the block, inside quotes."""
+        width = len(self.layout.header.names)
+        block, run_on = StringIO(lines), []
+
+        def further() -> Iterator[str]:
+            while line := rest.readline():
+                run_on.append(line)
+                yield line
+
+        rows, starts = [], []
+        for row in dialect.records(chain(block, further()), self.delimiter, first, strict=True):
+            if any(map(str.strip, row.cells)):
+                whole = len(row.cells) >= width and not any(map(str.strip, row.cells[width:]))
+                if not whole and not self.drop_rows:
+                    raise DataError(
+                        f"line {row.line} has {counted(len(row.cells), 'field')}, not {width}; "
+                        "mend it, give the right --delimiter, or drop such rows with --drop-rows"
+                    )
+                rows.append(row.cells if whole else [""] * width)  # counted among the dropped
+                starts.append(row.line)
+            if block.tell() == len(lines):
+                break
+        columns = [pa.array([row[at] for row in rows], pa.string()) for at in range(width)]
+        return _Block(columns, np.array(starts), first + lines.count("\n") + len(run_on))
+
+
+def _blank(columns: Sequence[Cells], count: int) -> NDArray[np.bool_]:
+    blank = np.ones(count, dtype=bool)
+    for column in columns:
+        blank &= np.asarray(pc.equal(pc.utf8_trim_whitespace(column), ""))
+        if not blank.any():
+            break
+    return blank

@@ -1,0 +1,96 @@
+"""A text file's encoding and delimiter, and its records."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from io import BufferedIOBase
+from statistics import mode
+
+from charset_normalizer import from_bytes
+
+from regbench_datasets.errors import DataError, quoted
+from regbench_datasets.files.layout import Row
+from regbench_datasets.files.spelling import is_number
+
+SPACES = " "  # as a delimiter: any run of spaces and tabs
+_NAMED = {"tab": "\t", "\\t": "\t", "space": SPACES, "whitespace": SPACES}
+_SAMPLE_BYTES = 2**16
+# A few accents among digits fit dozens of code pages, so only the common ones compete.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_COMMENT = re.compile(r'^# +([^ "]+)')
+_ALIGNED_NUMBERS = re.compile(r"[0-9.] {2,}-?[0-9]")
+
+
+def find_encoding(stream: BufferedIOBase) -> str:
+    """Judged on the first stretch that is not plain ASCII, however late that comes."""
+    while (sample := stream.read(_SAMPLE_BYTES)) and b"\0" not in sample:
+        if not (sample := sample + stream.readline()).isascii():
+            break
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
+    if (best := match.best()) is None:
+        raise DataError(
+            "it is not text in UTF-8, UTF-16 or Windows-1252; give its --encoding, or use a "
+            ".parquet, .xlsx or .npz file"
+        )
+    return best.encoding
+
+
+def named_delimiter(given: str) -> str:
+    delimiter = _NAMED.get(given.lower(), given)
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
+        raise DataError(f"--delimiter takes one ASCII character, tab or space, not {quoted(given)}")
+    return delimiter
+
+
+def find_delimiter(head: Sequence[str]) -> str:
+    """Judged on the later lines, where no title can mislead."""
+    lines = [line for line in head if line.strip()]
+    splits = {}
+    for delimiter in ("\t", ";", "|", ",", SPACES):
+        rows = [row.cells for row in records(lines, delimiter)]
+        rows = rows[len(rows) // 2 :]
+        if rows and mode(map(len, rows)) > 1:
+            splits[delimiter] = [cell.strip() for row in rows for cell in row]
+    if any(_commas_are_in_numbers(cells) for other, cells in splits.items() if other != ","):
+        splits.pop(",", None)
+    if any(map(_ALIGNED_NUMBERS.search, splits.get("\t", ()))):
+        del splits["\t"]  # tabs are mixed with spaces
+    candidates = [delimiter for delimiter in splits if delimiter != SPACES]
+    if len(candidates) < 2:
+        return candidates[0] if candidates else SPACES
+
+    from clevercsv import Detector
+
+    dialect = Detector().detect("".join(lines[len(lines) // 2 :]), delimiters=candidates)
+    if dialect is None or dialect.delimiter not in candidates:
+        either = " or ".join(map(quoted, candidates))
+        raise DataError(f"its fields could be separated by {either}; say which with --delimiter")
+    return str(dialect.delimiter)
+
+
+def records(
+    lines: Iterable[str], delimiter: str, first_line: int = 1, *, strict: bool = False
+) -> Iterator[Row]:
+    """Each record with the line it starts on. No line is read before it is needed."""
+    if delimiter == SPACES:
+        lines = map(_spaced, lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = first_line
+    try:
+        for cells in reader:
+            yield Row(line, cells)
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise DataError(
+            f"line {line} has a quote that is not closed where its field ends ({error}); mend it"
+        ) from None
+
+
+def _commas_are_in_numbers(cells: list[str]) -> bool:
+    with_comma = [cell for cell in cells if "," in cell]
+    return bool(with_comma) and all(map(is_number, with_comma))
+
+
+def _spaced(line: str) -> str:
+    """Tabs as spaces. A comment's `#` stays with its first word, as with other delimiters."""
+    return _COMMENT.sub(r'"# \1"', line.replace("\t", " ").strip())

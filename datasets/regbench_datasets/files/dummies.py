@@ -1,0 +1,53 @@
+"""From columns of numbers and codes to features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regbench_datasets.dataset import Array
+from regbench_datasets.errors import counted, listed, quoted, unknown
+from regbench_datasets.selection import Names
+
+
+@dataclass(frozen=True)
+class Output:
+    """A feature or a target: a scanned column or, with a code, whether that column has it."""
+
+    name: str
+    slot: int
+    code: int | None = None
+
+
+def gather(values: Array, outputs: Sequence[Output]) -> Array:
+    result = values.take([output.slot for output in outputs], axis=1)
+    dummies = [at for at, output in enumerate(outputs) if output.code is not None]
+    result[:, dummies] = result[:, dummies] == np.array([outputs[at].code for at in dummies])
+    return result
+
+
+def all_but_first(column: Output, codes: Mapping[str, int]) -> tuple[list[Output], str]:
+    """A dummy for each level but the first, which the intercept stands for, and a note of it."""
+    base, *levels = _ordered(codes)
+    dummies = [Output(f"{column.name}_{level}", column.slot, codes[level]) for level in levels]
+    if not dummies:
+        return [], f"Column {quoted(column.name)} is always {quoted(base)}, so gives no feature."
+    return dummies, (
+        f"Column {quoted(column.name)} is text with {counted(len(codes), 'level')}: it became "
+        f"{listed([dummy.name for dummy in dummies])}, and level {quoted(base)} was dropped."
+    )
+
+
+def one_dummy(column: Output, codes: Mapping[str, int], wanted: str) -> Output:
+    names = [f"{column.name}_{level}" for level in codes]
+    if (found := Names(names, "level").find(wanted)) is None:
+        raise unknown("column", wanted, [column.name, *names])
+    return Output(names[found], column.slot, list(codes.values())[found])
+
+
+def _ordered(codes: Mapping[str, int]) -> list[str]:
+    """As pandas sorts them: by value when all are numbers, else by code point."""
+    try:
+        return sorted(sorted(codes), key=float)
+    except ValueError:
+        return sorted(codes)

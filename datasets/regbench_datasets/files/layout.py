@@ -1,0 +1,178 @@
+"""Where the table starts in a text file or a sheet: titles, then perhaps a header, then rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import mode
+
+from regbench_datasets.errors import DataError, counted, quoted
+from regbench_datasets.files.spelling import is_number, is_word
+from regbench_datasets.selection import Header, Selection, fold
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int  # where it starts, from 1
+    cells: list[str]
+
+    @property
+    def reach(self) -> int:
+        """The number of cells up to the last that is filled."""
+        return max((at + 1 for at, cell in enumerate(self.cells) if cell), default=0)
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: Header
+    first_line: int  # of the rows
+    fields: int  # in a usual row; any past the header's are empty
+    notes: tuple[str, ...]
+
+
+def find_layout(head: Sequence[Row], selection: Selection, row_word: str) -> Layout:
+    """Lay a table out from its first rows."""
+    rows = [Row(row.line, [cell.strip() for cell in row.cells]) for row in head]
+    rows = [row for row in rows if row.reach]
+    if not rows:
+        raise DataError("it is empty")
+    shape = _Shape(rows, selection, row_word)
+    labels = None if selection.header is False else shape.labels()
+    start = shape.first_row() if labels is None else labels.line
+    titles = [row for row in rows if row.line < start]
+    body = [row for row in rows[len(titles) :] if labels is None or row.line > labels.line]
+    if not body:
+        raise DataError(f"it has no rows of data below {row_word} {rows[-1].line}")
+
+    notes = []
+    if titles:
+        title = quoted(" ".join(titles[0].filled))
+        notes.append(f"Skipped {counted(len(titles), row_word)} above the table, from {title}.")
+    width = max((row.reach for row in body if len(row.cells) == shape.fields), default=0)
+    if labels is None:
+        names = tuple(f"column{at + 1}" for at in range(width))
+        hint = f"{row_word} {start} was read as data, so give positions, --names or --header"
+        notes.append(f"No header: {row_word} {start} is the first row of data.")
+        header = Header(names, hint="" if selection.names else hint)
+        return Layout(header, start, shape.fields, tuple(notes))
+
+    if not selection.names:
+        width = min(width, len(labels.cells))  # longer rows are ragged, and reading will say so
+    cells = (labels.cells + [""] * width)[: max(width, labels.reach)]
+    used = {at for row in (labels, *body) for at, cell in enumerate(row.cells) if cell}
+    if spacers := [str(at + 1) for at in range(len(cells)) if at not in used]:
+        notes.append(f"Left out what has no name and starts empty: column {', '.join(spacers)}.")
+    header = Header(
+        tuple(cell or f"Unnamed: {at}" for at, cell in enumerate(cells)),
+        features=tuple(at for at in range(len(cells)) if at in used),
+    )
+    return Layout(header, body[0].line, shape.fields, tuple(notes))
+
+
+class _Shape:
+    """What the later rows look like, and which of the first rows differ from them."""
+
+    def __init__(self, rows: list[Row], selection: Selection, row_word: str) -> None:
+        self._rows, self._selection, self._row_word = rows, selection, row_word
+        later = rows[len(rows) // 2 :]
+        self.fields = mode(len(row.cells) for row in later)
+        later = [row for row in later if len(row.cells) == self.fields]
+        self._reach = mode(row.reach for row in later)
+        self._numeric = [
+            at
+            for at, cells in enumerate(zip(*(row.cells for row in later), strict=True))
+            if sum(map(is_number, cells)) >= max(1, sum(map(is_word, cells)))
+        ]
+        self._wanted = {
+            fold(name)
+            for name in selection.targets
+            if not (name.strip().isdecimal() and int(name) <= self.fields)
+        }
+
+    def labels(self) -> Row | None:
+        """The header: the likeliest row down to the first that is plainly data."""
+        data = next((at for at, row in enumerate(self._rows) if self._is_data(row)), None)
+        above = [_uncommented(row) for row in self._rows[:data]]
+        candidates = [row for row in above if len(row.filled) > 1 and self._count(row)[0]]
+        candidates += [row for row in self._rows if self._fits(row) and self._names_target(row)][:1]
+        if not candidates:
+            first = next(row for row in self._rows if row.line >= self.first_row())
+            if self._selection.header or not self._numeric:
+                return first
+            if self._counts_up(first):
+                raise self._ambiguous(first)
+            return None
+        best = max(candidates, key=self._likelihood)
+        if self._selection.header or self._names_target(best):
+            return best
+        if not self._fits(best):
+            if self._selection.names or best not in self._rows:  # replaced anyway, or a comment
+                return None
+            raise DataError(
+                f"{self._row_word} {best.line} has {counted(best.reach, 'field')} and the rows "
+                f"below have {self.fields}; name the columns with --names, give --no-header if "
+                "it is a title, or give the right --delimiter"
+            )
+        words, numbers = self._count(best)
+        if numbers >= words:
+            raise self._ambiguous(best)
+        return best
+
+    def first_row(self) -> int:
+        """The first line that cannot be a title."""
+        for row in self._rows:
+            first = row.filled[0]
+            if not first.startswith("#") and (
+                not is_word(first) or (self._fits(row) and len(row.filled) > 1)
+            ):
+                return row.line
+        return self._rows[0].line
+
+    def _fits(self, row: Row) -> bool:
+        return row.reach <= self.fields and len(row.cells) >= self._reach
+
+    def _count(self, row: Row) -> tuple[int, int]:
+        """The words and the numbers that a row has in the numeric columns."""
+        cells = [row.cells[at] for at in self._numeric if at < len(row.cells)]
+        return sum(map(is_word, cells)), sum(map(is_number, cells))
+
+    def _is_data(self, row: Row) -> bool:
+        words, numbers = self._count(row)
+        return self._fits(row) and not words and 2 * numbers > len(self._numeric)
+
+    def _names_target(self, row: Row) -> bool:
+        """Whether the row holds the targets' names. A number counts only in the first row."""
+        names = {fold(c) for c in row.cells if row.line == self._rows[0].line or not is_number(c)}
+        return bool(self._wanted) and self._wanted <= names and not self._selection.names
+
+    def _likelihood(self, row: Row) -> tuple[bool, bool, int, int]:
+        """A header is fuller than a title, a row of units or a row of group names."""
+        gaps = sum(b.line > a.line + 1 for a, b in pairwise(self._rows) if b.line <= row.line)
+        words = {cell for cell in row.filled if is_word(cell)}
+        return self._names_target(row) and len(row.filled) > 1, self._fits(row), len(words), gaps
+
+    def _counts_up(self, row: Row) -> bool:
+        """Whether a row could be years over other numbers, or the 0, 1, 2 that pandas writes."""
+        columns = [at for at in self._numeric if at < len(row.cells) and row.cells[at]]
+        cells = [row.cells[at] for at in columns]
+        if len(cells) < 2 or not all(map(str.isdecimal, cells)):
+            return False
+        if any(int(b) != int(a) + 1 for a, b in pairwise(cells)):
+            return False
+        below = [other.cells for other in self._rows if len(other.cells) == self.fields]
+        fractions = all(any(not other[at].isdecimal() for other in below) for at in columns)
+        return fractions or (len(cells) > 2 and cells[0] == "0")
+
+    def _ambiguous(self, row: Row) -> DataError:
+        return DataError(
+            f"{self._row_word} {row.line}, {quoted(' '.join(row.filled))}, could be column names "
+            "or data; say which with --header or --no-header"
+        )
+
+
+def _uncommented(row: Row) -> Row:
+    """NumPy writes `# ` before its header."""
+    return Row(row.line, [row.cells[0].removeprefix("# "), *row.cells[1:]])

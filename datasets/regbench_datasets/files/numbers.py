@@ -1,0 +1,95 @@
+"""From text to the nearest float64, under one decimal mark for the whole table."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from regbench_datasets.dataset import Array
+from regbench_datasets.errors import quoted
+from regbench_datasets.files.spelling import EITHER_WAY, GROUPING, NUMBER, OTHER_MARK
+from regbench_datasets.files.table import Cells, ColumnError, Table
+
+
+def is_text(cells: Cells) -> bool:
+    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def trimmed(cells: Cells) -> Cells:
+    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
+
+
+def matching(text: Cells, pattern: str) -> NDArray[np.bool_]:
+    return np.asarray(pc.match_substring_regex(text, pattern))
+
+
+def floats(cells: Cells) -> Array:
+    """Nulls become NaN."""
+    return np.asarray(cells.cast(pa.float64(), safe=False))
+
+
+class Numbers:
+    def __init__(self, table: Table, columns: Sequence[int], mark: str | None) -> None:
+        self._table, self._columns = table, columns
+        self.mark = mark
+        self.given = mark is not None
+        self.grouped: tuple[str, float] | None = None  # a cell such as 1,234, and how it was read
+
+    def plain(self, text: Cells) -> Array | None:
+        """The quick way, for cells that are all written as a program writes numbers."""
+        with suppress(pa.ArrowInvalid):
+            floats(text[:16])  # a cast is slow to fail, so let it fail on a few
+            values = floats(text)
+            if self.mark == "." or not self._has_mark(text) or self._settled() == ".":
+                return values
+        return None
+
+    def parse(self, text: Cells) -> Array:
+        """NaN where a cell is not a number."""
+        mark = self.mark or (self._settled() if self._has_mark(text) else ".")
+        valid = matching(text, NUMBER[mark])
+        digits = pc.replace_substring_regex(text, f"[{OTHER_MARK[mark]}{GROUPING}]", "")
+        digits = pc.replace_substring(pc.replace_substring(digits, "−", "-"), ",", ".")
+        values = floats(pc.if_else(valid, digits, None))
+        if not self.given and not self.grouped:
+            doubtful = matching(text, EITHER_WAY.replace("[.,]", f"[{OTHER_MARK[mark]}]"))
+            for at in np.flatnonzero(doubtful)[:1]:
+                self.grouped = text[at].as_py(), values[at]
+        return values
+
+    @staticmethod
+    def _has_mark(text: Cells) -> bool:
+        return any(pc.any(pc.match_substring(text, mark)).as_py() for mark in OTHER_MARK)
+
+    def _settled(self) -> str:
+        self.mark = self.mark or self._look_ahead()
+        return self.mark
+
+    def _look_ahead(self) -> str:
+        """Read as far as the first numbers that make sense under one mark only."""
+        table, doubt = self._table, None
+        for batch in table.batches(self._columns):
+            votes = 0
+            for column, cells in zip(self._columns, batch.columns, strict=True):
+                if not is_text(cells):
+                    continue
+                text = trimmed(cells)
+                point, comma = (matching(text, NUMBER[mark]) for mark in ".,")
+                votes += int(point.sum() - comma.sum()) or int((point != comma).any())
+                either = EITHER_WAY if table.point_may_group else EITHER_WAY.replace("[.,]", ",")
+                for at in np.flatnonzero(matching(text, either))[:1]:
+                    doubt = doubt or ColumnError(
+                        f"column {quoted(table.header.names[column])}, {table.row_word} "
+                        f"{batch.rows[at]}: {quoted(text[at].as_py())} could have thousands or "
+                        "decimals, and no other number settles it",
+                        "give the decimal mark with --decimal . or --decimal ,",
+                    )
+            if votes:
+                return "." if votes > 0 else ","
+        if doubt:
+            raise doubt
+        return "."

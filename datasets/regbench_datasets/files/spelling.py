@@ -1,0 +1,29 @@
+"""How people write numbers and missing values. The patterns suit both `re` and Arrow's RE2."""
+
+import re
+
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null"})  # in lower case
+BOOLEANS = ("false", "true")
+GROUPING = " '’\u00a0\u2009\u202f"  # between thousands, besides the other mark
+OTHER_MARK = {".": ",", ",": "."}
+
+
+def _number(mark: str) -> str:
+    grouped = f"[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[mark]}{GROUPING}][0-9]{{3}})+"
+    digits = f"(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+    return f"^[-+−]?(?:{digits}(?:[eE][-+−]?[0-9]+)?|(?i:inf|infinity))$"
+
+
+NUMBER = {mark: _number(mark) for mark in OTHER_MARK}  # by decimal mark
+ANY_NUMBER = "|".join(NUMBER.values())
+EITHER_WAY = "^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1,234: thousands or decimals
+
+_ANY_NUMBER = re.compile(ANY_NUMBER)
+
+
+def is_number(text: str) -> bool:
+    return _ANY_NUMBER.match(text) is not None
+
+
+def is_word(text: str) -> bool:
+    return text.lower() not in MISSING and not is_number(text)

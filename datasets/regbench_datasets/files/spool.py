@@ -1,0 +1,47 @@
+"""Parse a table once into a temporary file of float64, which is then cheap to pass over."""
+
+from collections.abc import Callable, Iterator
+from tempfile import SpooledTemporaryFile
+
+import numpy as np
+
+from regbench_datasets.dataset import Array
+from regbench_datasets.files.dummies import gather
+from regbench_datasets.files.scan import Scan
+from regbench_datasets.files.table import Table
+from regbench_datasets.selection import Selection, choose
+from regbench_datasets.stream import Position, RowStream, chunk_rows
+
+
+def spool(
+    table: Table,
+    selection: Selection,
+    file: SpooledTemporaryFile[bytes],
+    watch: Callable[[Position], None],
+) -> RowStream:
+    scan = Scan(table, choose(table.header, selection), selection)
+    slots = len(scan.used)
+    for values in scan:
+        watch(Position(scan.done, table.size, scan.count, slots))
+        file.write(values.data)
+    file.flush()
+    watch(Position(table.size, table.size, scan.count, slots))
+    outputs, count = scan.outputs(), scan.count
+
+    def chunks() -> Iterator[tuple[Array, Array]]:
+        # Read, not mapped: mapped pages would count towards the process's memory.
+        step = chunk_rows(len(outputs.features) + len(outputs.targets))
+        for start in range(0, count, step):
+            values = np.empty((min(step, count - start), slots))
+            file.seek(start * values.strides[0])
+            file.readinto(values.data)
+            yield gather(values, outputs.features), gather(values, outputs.targets)
+
+    return RowStream(
+        features=tuple(output.name for output in outputs.features),
+        targets=tuple(output.name for output in outputs.targets),
+        count=count,
+        dropped_rows=scan.dropped,
+        notes=outputs.notes,
+        chunks=chunks,
+    )

@@ -1,0 +1,85 @@
+"""What every format boils down to: a header, and batches of cells."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from regbench_datasets.errors import DataError, counted, quoted
+from regbench_datasets.selection import Header
+
+Cells = Any  # a pyarrow.Array
+_BATCH_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: list[Cells]  # those that were asked for, in that order
+    rows: NDArray[np.int64]  # where each row is in the file, from 1
+    done: int  # of the table's `size`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    header: Header
+    batches: Callable[[Sequence[int]], Iterator[Batch]]  # each call starts from the top
+    size: int  # in any unit, for progress
+    row_word: str = "row"
+    point_may_group: bool = False  # saved in a way that decimal-comma countries favour
+    notes: tuple[str, ...] = ()
+
+    def renamed(self, names: tuple[str, ...]) -> Self:
+        if not names:
+            return self
+        if len(names) != len(self.header.names):
+            raise DataError(
+                f"--names gives {counted(len(names), 'name')} for "
+                f"{counted(len(self.header.names), 'column')}"
+            )
+        return replace(self, header=replace(self.header, names=tuple(map(str.strip, names))))
+
+
+def batch_rows(width: int) -> int:
+    return max(1024, _BATCH_CELLS // width)
+
+
+def in_memory(header: Header, columns: Sequence[Any]) -> Table:
+    """A table over NumPy or Arrow columns of one length."""
+    size = len(columns[0])
+
+    def cells(column: int, rows: slice) -> Cells:
+        part = columns[column][rows]
+        try:
+            return part if isinstance(part, pa.Array) else pa.array(part)
+        except pa.ArrowException:
+            raise wrong_type(header.names[column], part.dtype) from None
+
+    def batches(wanted: Sequence[int]) -> Iterator[Batch]:
+        step = batch_rows(len(wanted))
+        for start in range(0, size, step):
+            stop = min(start + step, size)
+            parts = [cells(column, slice(start, stop)) for column in wanted]
+            yield Batch(parts, np.arange(start, stop) + 1, stop)
+
+    return Table(header=header, batches=batches, size=size)
+
+
+class ColumnError(DataError):
+    """The way out is kept apart, since command-line options mean nothing for a DataFrame."""
+
+    def __init__(self, problem: str, way_out: str) -> None:
+        super().__init__(problem, way_out)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return "; ".join(self.args)
+
+
+def wrong_type(name: str, kind: object) -> ColumnError:
+    return ColumnError(
+        f"column {quoted(name)} holds {quoted(str(kind))} values, neither real numbers nor text",
+        f"leave it out with --exclude {quoted(name)}",
+    )
