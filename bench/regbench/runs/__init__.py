@@ -1,0 +1,1 @@
+"""Records, the run folder, and what follows from records alone."""

@@ -1,0 +1,53 @@
+"""What is fastest, among the cells that reached the right answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from regbench.runs.records import Cell, Run
+from regbench.runs.speed import grouped, within_noise
+from regbench.runs.wording import listed, seconds, setting
+
+
+@dataclass(frozen=True)
+class Advice:
+    """For one set of rows on one kind of machine. Each tuple is fastest first, then its ties."""
+
+    label: str
+    fastest: tuple[Cell, ...]  # by warm fit; empty when nothing matched
+    fastest_trained: tuple[Cell, ...]  # the same, without the closed forms
+    fastest_once: tuple[Cell, ...]  # with tuning, set-up and compilation counted
+
+    def sentences(self) -> list[str]:
+        if not self.fastest:
+            return ["No timed cell is a match, so none is recommended."]
+        found = [f"Fastest match: {_named(self.fastest, self.fastest[0].warm_s)}."]
+        if self.fastest_trained and self.fastest_trained[0] is not self.fastest[0]:
+            trained = _named(self.fastest_trained, self.fastest_trained[0].warm_s)
+            found.append(f"Fastest by gradient descent: {trained}.")
+        once = _named(self.fastest_once, self.fastest_once[0].once_s)
+        return [*found, f"For a single fit, with tuning, set-up and compilation: {once}."]
+
+
+def advise(run: Run) -> list[Advice]:
+    judged = [cell for cell in run.cells if cell.verdict]
+    several = len({cell.machine_kind for cell in judged}) > 1
+    advice = []
+    for cells in grouped(judged, lambda c: (c.label, c.reference, c.machine_kind)).values():
+        label = f"{cells[0].label} on {cells[0].machine}" if several else cells[0].label
+        warm = [(cell, cell.fit_s) for cell in cells if cell.ranked]
+        trained = [(cell, samples) for cell, samples in warm if cell.recipe]
+        once = [(cell, (cell.once_s,)) for cell, _ in warm if cell.once_s]
+        advice.append(Advice(label, _leaders(warm), _leaders(trained), _leaders(once)))
+    return advice
+
+
+def _leaders(timed: Sequence[tuple[Cell, Sequence[float]]]) -> tuple[Cell, ...]:
+    order = sorted(timed, key=lambda pair: median(pair[1]))
+    return tuple(cell for cell, samples in order if within_noise(order[0][1], samples))
+
+
+def _named(leaders: tuple[Cell, ...], time: float | None) -> str:
+    text = f"{setting(leaders[0])}, {seconds(time)}"
+    ties = [setting(cell) for cell in leaders[1:]]
+    return f"{text}, tied within noise with {listed(ties)}" if ties else text

@@ -1,0 +1,116 @@
+"""CPU against GPU at equal accuracy: the speed-ups, and the size from which the GPU pays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from statistics import median
+
+from regbench.runs.records import Cell, Reference, Run
+from regbench.runs.speed import grouped, within_noise
+from regbench.runs.wording import times
+
+
+class Cost(StrEnum):
+    WARM = "warm fit"
+    TRANSFER = "with transfer"
+    FIRST = "with transfer and compilation"
+
+    def samples(self, cell: Cell) -> tuple[float, ...]:
+        if self is Cost.FIRST:
+            return ((cell.setup_s or 0) + (cell.first_fit_s or 0),)
+        transfer = cell.transfer_s or 0 if self is Cost.TRANSFER else 0
+        return tuple(sample + transfer for sample in cell.fit_s)
+
+
+@dataclass(frozen=True)
+class Duel:
+    """Each device's fastest match on the same rows, each at its own best batch size."""
+
+    reference: Reference
+    cpu: Cell
+    gpu: Cell
+    speed_up: float
+    tie: bool
+
+    @property
+    def gpu_wins(self) -> bool:
+        return self.speed_up > 1 and not self.tie
+
+    @property
+    def shape(self) -> str:
+        rows, targets = self.reference.rows, len(self.reference.targets)
+        several = f" with {targets} targets" if targets > 1 else ""
+        return f"{rows:,} × {len(self.reference.features):,}{several}"
+
+
+@dataclass(frozen=True)
+class Contest:
+    backend: str | None  # None: the fastest of any backend on each device, closed forms included
+    dtype: str
+    cost: Cost
+    duels: tuple[Duel, ...]  # by growing size
+
+    @property
+    def break_even(self) -> Duel | None:
+        """The smallest size from which the GPU wins at every size measured."""
+        return next((d for at, d in enumerate(self.duels) if self._wins_from(at)), None)
+
+    def _wins_from(self, start: int) -> bool:
+        return all(duel.gpu_wins for duel in self.duels[start:])
+
+    def sentence(self) -> str:
+        gpu, best = self.duels[0].gpu, max(self.duels, key=lambda duel: duel.speed_up)
+        precision = "TF32" if gpu.tf32 else self.dtype
+        place = f"{gpu.device} of {gpu.machine}"
+        subject = f"{self.backend or 'Best of all backends'} ({place}, {precision}), {self.cost}"
+        peak = f"best speed-up {times(best.speed_up)}, at {best.shape}"
+        if (even := self.break_even) is None:
+            outcome = "wins only at some sizes" if best.gpu_wins else "never breaks even"
+            return f"{subject}: the GPU {outcome} up to {self.duels[-1].shape}; {peak}."
+        smallest = ", the smallest size measured" if even is self.duels[0] else ""
+        return f"{subject}: the GPU pays from {even.shape}{smallest}; {peak}."
+
+
+def contests(run: Run) -> list[Contest]:
+    ranked = [cell for cell in run.cells if cell.ranked]
+    found = []
+    for (_, dtype), alike in grouped(ranked, lambda c: (c.machine_kind, c.dtype)).items():
+        cpus = [cell for cell in alike if not _on_gpu(cell)]
+        for gpus in grouped(filter(_on_gpu, alike), lambda c: (c.device, c.tf32)).values():
+            for backend in [None, *dict.fromkeys(cell.backend for cell in gpus)]:
+                sides = [[c for c in side if backend in (None, c.backend)] for side in (cpus, gpus)]
+                for cost in Cost:
+                    if duels := _duels(run, sides[0], sides[1], cost):
+                        found.append(Contest(backend, dtype, cost, duels))
+    return found
+
+
+def gpu_answer(run: Run) -> list[str]:
+    """Whether the GPU pays, in sentences. Empty when the run asked for no GPU."""
+    asked = [cell for cell in run.cells if _on_gpu(cell)]
+    if not asked:
+        return []
+    if not any(cell.verdict for cell in asked):
+        # A backend that never uses a GPU says least about why there was none.
+        reason = max((cell.reason or "" for cell in asked), key=len)
+        half = "this is the CPU half only" if any(c.verdict for c in run.cells) else "none is timed"
+        return [f"No cell ran on a GPU, so {half}. {reason}"]
+    return [contest.sentence() for contest in contests(run)] or [
+        "No dataset has a match on both the CPU and the GPU of one kind of machine, "
+        "so there is no speed-up at equal accuracy."
+    ]
+
+
+def _on_gpu(cell: Cell) -> bool:
+    return cell.device.startswith("gpu")
+
+
+def _duels(run: Run, cpus: Sequence[Cell], gpus: Sequence[Cell], cost: Cost) -> tuple[Duel, ...]:
+    on_cpu, on_gpu = (grouped(side, lambda cell: cell.reference) for side in (cpus, gpus))
+    duels = []
+    for key in filter(on_cpu.__contains__, on_gpu):
+        cpu, gpu = (min(s[key], key=lambda c: median(cost.samples(c))) for s in (on_cpu, on_gpu))
+        slow, fast = cost.samples(cpu), cost.samples(gpu)
+        speed_up = median(slow) / median(fast)
+        duels.append(Duel(run.references[key], cpu, gpu, speed_up, within_noise(slow, fast)))
+    return tuple(sorted(duels, key=lambda duel: duel.reference.size))

@@ -1,0 +1,56 @@
+"""Ratios of timings within one run, and when a difference is only noise."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from statistics import median
+from typing import TypeVar
+
+from regbench.runs.records import Cell
+from regbench.validate.judge import Verdict
+
+# The standard deviation of a log time from one process to the next, which samples taken in
+# one process cannot show. docs/compare.md has the measurement.
+PROCESS_NOISE = 0.1
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+def grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[key(cell)].append(cell)
+    return dict(groups)
+
+
+def sampling_variance(samples: Sequence[float]) -> float:
+    """Of the median log time: π/2 · σ² / n, with σ from the median absolute deviation."""
+    logs = [math.log(sample) for sample in samples]
+    middle = median(logs)
+    return math.pi / 2 * (1.4826 * median(abs(log - middle) for log in logs)) ** 2 / len(logs)
+
+
+def within_noise(first: Sequence[float], second: Sequence[float]) -> bool:
+    variance = sampling_variance(first) + sampling_variance(second) + 2 * PROCESS_NOISE**2
+    return abs(math.log(median(first) / median(second))) <= 2 * math.sqrt(variance)
+
+
+def speed_against_keras(cells: Sequence[Cell]) -> dict[str, float]:
+    """By cell id: how many times faster a warm fit is than `keras`, on like machines only.
+
+    A trained cell is set against `keras` taking the same steps on the same device. A closed form
+    takes no steps, so it is set against the fastest `keras` match, if it is a match itself.
+    """
+    timed = [cell for cell in cells if cell.fit_s and cell.verdict != Verdict.DIVERGED]
+    ratios = {}
+    for alike in grouped(timed, lambda c: (c.reference, c.machine_kind, c.dtype)).values():
+        keras = [cell for cell in alike if cell.backend == "keras"]
+        for cell in alike:
+            if cell.recipe is None:
+                rivals = [k for k in keras if k.ranked and cell.ranked and k.device == cell.device]
+            else:
+                work = (cell.recipe, cell.device, cell.tf32, cell.threads)
+                rivals = [k for k in keras if (k.recipe, k.device, k.tf32, k.threads) == work]
+            if rivals:
+                ratios[cell.id] = min(median(k.fit_s) for k in rivals) / median(cell.fit_s)
+    return ratios
