@@ -1,0 +1,107 @@
+"""Everything that a rule may look at."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regbench.validate.exact import Exact
+from regbench.validate.findings.clues import Clues
+from regbench.validate.findings.geometry import Geometry
+from regbench.validate.findings.survey import Survey, survey
+from regbench.validate.judge import Judgement, gaps
+from regbench.validate.reading import Reading
+from regbench.validate.rows import Rows
+from regbench_backends.protocol import Array
+from regbench_backends.recipe import Recipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What is known of how a fit came about."""
+
+    tolerance: float = 0.01
+    recipe: Recipe | None = None  # None for closed forms and for users' models
+    dtype: str | None = None
+    backend: str | None = None  # set for a run's cell, whose remedies are `regbench run` options
+
+
+@dataclass(frozen=True)
+class Case:
+    """A fit, seen through its worst target. Sizes are root mean squares over the rows."""
+
+    reading: Reading
+    judgement: Judgement
+    rows: Rows
+    exact: Exact
+    context: Context
+    clues: Clues
+
+    @cached_property
+    def target(self) -> int:
+        return self.exact.targets.index(self.judgement.worst_target)
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        return Geometry(self.exact)
+
+    @cached_property
+    def survey(self) -> Survey:
+        return survey(self.rows, self.target)
+
+    @property
+    def coef(self) -> Array:
+        return np.asarray(self.reading.line.coef[self.target])
+
+    @property
+    def intercept(self) -> float:
+        return float(self.reading.line.intercept[self.target])
+
+    @property
+    def exact_coef(self) -> Array:
+        return np.asarray(self.exact.coef[self.target])
+
+    @cached_property
+    def fit(self) -> Array:
+        return self.geometry.point(self.coef, self.intercept)
+
+    @cached_property
+    def answer(self) -> Array:
+        return self.geometry.point(self.exact_coef, self.exact.intercept[self.target])
+
+    @cached_property
+    def distance(self) -> float:
+        return float(np.linalg.norm(self.fit - self.answer))
+
+    @property
+    def noise(self) -> float:
+        return self.per_row(self.exact.noise)
+
+    @property
+    def spread(self) -> float:
+        return self.per_row(self.exact.spread)
+
+    @property
+    def y_mean(self) -> float:
+        return float(self.exact.y_mean[self.target])
+
+    @property
+    def y_sd(self) -> float:
+        return float(self.exact.y_sd[self.target])
+
+    @property
+    def y_rms(self) -> float:
+        return float(np.hypot(self.y_mean, self.y_sd))
+
+    @cached_property
+    def yardstick(self) -> float:
+        """The distance that makes a gap of 1."""
+        return self.per_row(1 / gaps(self.exact, np.ones(len(self.exact.targets))))
+
+    @property
+    def allowed(self) -> float:
+        """The largest distance that is a match."""
+        return self.context.tolerance * self.yardstick
+
+    def per_row(self, norms: Array) -> float:
+        return float(norms[self.target] / np.sqrt(self.exact.rows))

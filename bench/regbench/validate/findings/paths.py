@@ -1,0 +1,70 @@
+"""Where training may have started, and the way that Adam goes from there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regbench.validate.findings.case import Case
+from regbench.validate.findings.geometry import Frame
+from regbench_backends.protocol import Array
+
+_DRAWS = 6  # of the initial weights
+_GROWTH = 1.05  # of the time, in each simulated step
+_MEMORIES = np.array([1.0, 4.0, 16.0])  # how many times Adam's v is forgotten during training
+
+
+@dataclass(frozen=True)
+class Start:
+    """The units that a model was trained in."""
+
+    name: str
+    prior: float
+    frame: Frame
+    point: Array  # where weights of zero are
+    unit: float  # of the scaled target
+    variances: tuple[tuple[float, float], ...]  # of an initial weight, each after its prior
+
+
+def starts(case: Case) -> list[Start]:
+    geometry, recipe = case.geometry, case.context.recipe
+    glorot = 2 / (len(case.exact.features) + len(case.exact.targets))
+    inits = {"zeros": (0.3, 0.0), "normal": (0.1, 1.0), "glorot": (0.6, glorot)}
+    variances = ((1.0, inits[recipe.init][1]),) if recipe else tuple(inits.values())
+    zero = np.zeros(geometry.size)
+    mean = case.answer * (np.arange(geometry.size) < geometry.lead)
+    known = {
+        "none": Start("raw", 0.5, geometry.raw, zero, 1.0, variances),
+        "features": Start("standardised", 0.3, geometry.standard, zero, 1.0, variances),
+        "standard": Start("standardised", 0.1, geometry.standard, mean, case.spread, variances),
+    }
+    if recipe and recipe.scaling == "whiten":
+        return [Start("whitened", 1.0, geometry.white, mean, case.spread, variances)]
+    if recipe:
+        return [known[recipe.scaling or "standard"]]
+    min_max = geometry.frame(case.survey.x_low, case.survey.x_range)
+    return [*known.values(), Start("min-max scaled", 0.1, min_max, zero, 1.0, variances)]
+
+
+def adam_paths(design: Array, goal: Array, variances: Sequence[float]) -> tuple[Array, Array]:
+    """Times (rate × steps), and points shaped variants × times × draws × axes.
+
+    This is Adam in the limit of a small rate, dw/dt = −g / √v, where v is a running mean of g².
+    Adding a bound on the curvature to the divisor keeps long steps stable.
+    """
+    hessian, pull = design.T @ design, design.T @ goal
+    bound = np.abs(hessian).sum(1) + 1e-300
+    reach = np.abs(np.linalg.lstsq(design, goal)[0]).max() + np.sqrt(max(variances))
+    times = 3e-3 * reach * _GROWTH ** np.arange(200)
+    draws = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(pull)))
+    initial = np.sqrt(variances)[:, None, None] * np.vstack([draws, -draws])
+    weights = np.tile(initial, (len(_MEMORIES), 1, 1))
+    memory = np.repeat(_MEMORIES, len(variances))[:, None, None]
+    forgotten = 1 - _GROWTH**-memory
+    squares, path = (weights @ hessian - pull) ** 2, []
+    for step in np.diff(times, prepend=0):
+        gradient = (weights.reshape(-1, len(pull)) @ hessian - pull).reshape(weights.shape)
+        squares += forgotten * (gradient**2 - squares)
+        weights = weights - gradient / (np.sqrt(squares) / step + 0.5 * bound)
+        path.append(weights)
+    return times[::3], np.stack(path[::3], axis=1) @ design.T

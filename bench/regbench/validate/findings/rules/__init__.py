@@ -1,0 +1,4 @@
+"""One module for each cause.
+
+`hypotheses(case)` yields rivals to be weighed. `finding(case)` reports what needs no weighing.
+"""

@@ -1,0 +1,45 @@
+"""The right coefficients on the wrong columns."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from regbench.validate.findings.case import Case
+from regbench.validate.findings.finding import Finding
+from regbench.validate.findings.hypothesis import Hypothesis
+from regbench.validate.findings.wording import left, listed
+
+CODE = "column-order"
+
+
+def hypotheses(case: Case) -> Iterator[Hypothesis]:
+    count = len(case.coef)
+    order = np.empty(count, int)  # the column that each of the model's inputs was trained on
+    order[np.argsort(case.coef)] = np.argsort(case.exact_coef)
+    moved = int((order != np.arange(count)).sum())
+    if not moved:
+        return
+    leftover = case.geometry.point(case.coef[np.argsort(order)], case.intercept) - case.answer
+
+    def finding(_: int) -> Finding:
+        message = (
+            "The coefficients are the right ones in another order: the model expects "
+            f"{listed((case.exact.features[column] for column in order), most=20)}. "
+            f"{left(case, leftover)}"
+        )
+        remedy = (
+            "# Give the columns in the model's order, as features= and --feature also do.\n"
+            f"X = getattr(X, 'iloc', X)[:, {order.tolist()}]"
+        )
+        return Finding(CODE, message, remedy)
+
+    # Sorting always brings coefficients closer, so the prior is shared among all such orders.
+    orders = min(math.perm(count, moved), 10**100)
+    yield Hypothesis(
+        code=CODE,
+        prior=0.02 / orders,
+        leftovers=leftover[None],
+        scatter=0.03 * min(case.noise + 0.05 * case.spread, case.distance),
+        finding=finding,
+    )

@@ -1,0 +1,36 @@
+"""The right predictions from the wrong coefficients, where columns are nearly dependent."""
+
+import numpy as np
+
+from regbench.validate.findings.case import Case
+from regbench.validate.findings.finding import Finding
+from regbench.validate.findings.remedies import solve_directly
+from regbench.validate.findings.wording import about
+
+CODE = "ill-conditioned"
+_INFLATION = 1e3  # the variance inflation factor from which predictions say little of a coefficient
+_WRONG = 0.1
+
+
+def finding(case: Case) -> Finding | None:
+    exact = case.exact
+    if exact.condition**2 * len(exact.features) < _INFLATION:  # no factor can be that large
+        return None
+    inflation = ((case.geometry.whitening * case.geometry.scale[:, None]) ** 2).sum(1)
+    error = np.abs(case.reading.line.coef - exact.coef)
+    # A coefficient that is all but zero has no relative error to speak of.
+    least = 1e-7 * exact.spread[:, None] / np.sqrt(exact.rows) / case.geometry.scale
+    relative = error / np.maximum(np.abs(exact.coef), least)
+    relative *= exact.unique & (inflation >= _INFLATION)
+    target, column = np.unravel_index(relative.argmax(), relative.shape)
+    if relative[target, column] < _WRONG:
+        return None
+    message = (
+        f"The predictions match and the coefficients do not: {exact.features[column]!r} is "
+        f"{case.reading.line.coef[target, column]:.4g}, where {exact.coef[target, column]:.4g} is "
+        f"exact. It nearly follows from the other columns (variance inflation "
+        f"{about(inflation[column])}), so errors in their coefficients cancel on these rows."
+    )
+    return Finding(
+        CODE, message, solve_directly(case, "If the coefficients matter, solve for them.")
+    )

@@ -1,0 +1,81 @@
+"""A model that is used on other units than it was trained on.
+
+Each mismatch is undone on the fit, and what is then left is judged. That can be far less exact than
+the other rules need: scales that differ by chance are most unlikely to undo anything.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from regbench.validate.findings.case import Case
+from regbench.validate.findings.finding import Finding
+from regbench.validate.findings.hypothesis import Hypothesis
+from regbench.validate.findings.remedies import refit
+from regbench_backends.protocol import Array
+
+CODE = "scaling-mismatch"
+
+
+@dataclass(frozen=True)
+class _Scaler:
+    name: str
+    prior: float
+    code: str  # scales {0}
+    x_shift: Array
+    x_scale: Array
+    y_shift: float
+    y_scale: float
+
+
+def hypotheses(case: Case) -> Iterator[Hypothesis]:
+    for scaler in _scalers(case):
+        for prior, on_x, on_y in ((0.5, 1, 0), (0.2, 1, 1), (0.15, 0, 1), (0.15, -1, 0)):
+            yield _undo(case, scaler, prior, on_x, on_y)
+
+
+def _scalers(case: Case) -> Iterator[_Scaler]:
+    exact, survey = case.exact, case.survey
+    for ddof, prior in ((0, 0.05), (1, 0.02)):
+        factor = np.sqrt(exact.rows / max(exact.rows - ddof, 1))
+        x_sd, y_sd = np.where(exact.x_sd > 0, factor * exact.x_sd, 1.0), factor * case.y_sd or 1.0
+        code = f"({{0}} - np.mean({{0}}, axis=0)) / np.std({{0}}, axis=0, ddof={ddof})"
+        yield _Scaler("standardised", prior, code, exact.x_mean, x_sd, case.y_mean, y_sd)
+    code = "({0} - np.min({0}, axis=0)) / np.ptp(np.asarray({0}), axis=0)"
+    extremes = survey.x_low, survey.x_range, survey.y_low, survey.y_range
+    yield _Scaler("min-max scaled", 0.02, code, *extremes)
+
+
+def _undo(case: Case, scaler: _Scaler, prior: float, on_x: int, on_y: int) -> Hypothesis:
+    """`on_x` is 1 where training saw scaled columns, and −1 where only prediction does."""
+    y_shift, y_scale = (scaler.y_shift, scaler.y_scale) if on_y else (0.0, 1.0)
+    coef = case.coef * scaler.x_scale ** float(-on_x)
+    intercept = case.intercept - on_x * (coef if on_x > 0 else case.coef) @ scaler.x_shift
+    leftover = case.geometry.point(coef * y_scale, intercept * y_scale + y_shift) - case.answer
+    stretch = case.geometry.size * np.log(y_scale) - on_x * np.log(scaler.x_scale).sum()
+
+    def finding(_: int) -> Finding:
+        scaled = [name for name, on in (("X", on_x), ("y", on_y)) if on]
+        story = f"was trained on {scaler.name} {' and '.join(scaled)}, but is used on raw values"
+        if on_x < 0:
+            story = f"was trained on raw X, but is given {scaler.name} X to predict from"
+        message = (
+            f"The model {story}. With that undone, the gap falls from "
+            f"{case.distance / case.yardstick:.3g} to {np.linalg.norm(leftover) / case.yardstick:.2g}."
+        )
+        remedy = refit(case, "Keep the scaling inside the model, so that it cannot be left out.")
+        if on_x >= 0 and np.linalg.norm(leftover) < 0.5 * case.allowed and case.exact.x_sd.all():
+            lines = (f"{name} = {scaler.code.format(name)}" for name in scaled)
+            advice = "# Use the units of training. For new rows, reuse these statistics."
+            remedy = "\n".join([advice, "import numpy as np", "", *lines])
+        return Finding(CODE, message, remedy)
+
+    return Hypothesis(
+        code=CODE,
+        prior=scaler.prior * prior,
+        leftovers=leftover[None],
+        scatter=0.15 * case.spread,
+        log_stretch=float(stretch),
+        finding=finding,
+    )

@@ -1,0 +1,47 @@
+"""A solver that treats the smallest singular values as zero."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regbench.validate.findings.case import Case
+from regbench.validate.findings.finding import Finding
+from regbench.validate.findings.geometry import Frame
+from regbench.validate.findings.hypothesis import Hypothesis
+from regbench.validate.findings.remedies import refit, solve_directly
+from regbench.validate.findings.wording import left
+
+CODE = "truncated"
+_SMALL = 1e-4  # solvers cut at 1e-6 of the largest or below; in float32, at up to this
+
+
+def hypotheses(case: Case) -> Iterator[Hypothesis]:
+    geometry = case.geometry
+    if geometry.size == geometry.lead:
+        return
+    # scikit-learn centres first, perhaps after a scaler. A pseudo-inverse does neither.
+    yield from _cut(case, geometry.slopes_frame(1.0), _SMALL)
+    yield from _cut(case, geometry.slopes_frame(geometry.scale), _SMALL)
+    yield from _cut(case, geometry.raw, _SMALL if case.clues.closed_form else 1e-12)
+
+
+def _cut(case: Case, frame: Frame, small: float) -> Iterator[Hypothesis]:
+    ratios = np.sqrt(frame.curvatures / frame.curvatures[0])
+    ranks = np.flatnonzero(ratios < small)
+    if not len(ranks):
+        return
+    points = frame.shrink(case.answer, 1.0 * (np.arange(len(ratios)) >= ranks[:, None]))
+
+    def finding(best: int) -> Finding:
+        moved = np.abs(case.coef - case.exact_coef) * case.geometry.scale
+        column = int(moved.argmax())
+        message = (
+            f"The fit is a truncated SVD: the solver kept {ranks[best]} of {len(ratios)} "
+            f"directions, and dropped singular values from {ratios[ranks[best]]:.1e} of the "
+            f"largest down. {case.exact.features[column]!r} came out {case.coef[column]:.3g}, "
+            f"not {case.exact_coef[column]:.4g}. {left(case, case.fit - points[best])}"
+        )
+        remedy = refit if case.clues.scikit_learn else solve_directly
+        return Finding(CODE, message, remedy(case, "Centre and scale the columns before solving."))
+
+    yield Hypothesis(code=CODE, prior=0.3, leftovers=case.fit - points, finding=finding)

@@ -1,0 +1,34 @@
+"""One pass over the rows, for the rules that need more than the exact answer holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regbench.validate.rows import Rows
+from regbench_backends.protocol import Array
+
+_SAMPLE_VALUES = 2**19
+
+
+@dataclass(frozen=True)
+class Survey:
+    x_low: Array
+    x_range: Array  # 1 for a constant column
+    y_low: float
+    y_range: float
+    X: Array  # a seeded sample of the rows; all of them, where they are few
+    y: Array
+
+
+def survey(rows: Rows, target: int) -> Survey:
+    width = len(rows.features) + 1
+    share = _SAMPLE_VALUES / (rows.count * width)
+    random = np.random.default_rng(0)
+    low, high, sample = np.full(width, np.inf), np.full(width, -np.inf), []
+    for X, y in rows:
+        table = np.column_stack([X, y[:, target]])
+        low = np.minimum(low, table.min(0, initial=np.inf))
+        high = np.maximum(high, table.max(0, initial=-np.inf))
+        sample.append(table[random.random(len(table)) < share])
+    table, extent = np.vstack(sample), np.where(high > low, high - low, 1.0)
+    return Survey(low[:-1], extent[:-1], low[-1], extent[-1], table[:, :-1], table[:, -1])

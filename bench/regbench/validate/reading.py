@@ -1,0 +1,139 @@
+"""Find the line that a model stands for, from its predictions alone."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regbench.validate.exact import Exact, solve_rows
+from regbench.validate.judge import Line
+from regbench.validate.rows import Rows
+from regbench_backends.protocol import Array
+
+_REACH = 2**10  # probes go this many times a column's size, so that rounding is small beside them
+_PROBE_VALUES = 2**22
+_BITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model's predictions, as float64 rows × targets."""
+
+    predict: Callable[[Array], Array] | None  # None where only real rows can be fed to it
+    predictions: Array | None = None  # for the real rows, where they are already known
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Norms are over the rows, one for each target."""
+
+    line: Line
+    distance: Array | None  # of the predictions from the exact ones; None for a plain line
+    departure: Array  # of the predictions from `line`
+    curved: NDArray[np.bool_]  # the departure is more than rounding
+    bends_beyond: bool = False  # not affine away from the rows
+
+    @classmethod
+    def of(cls, line: Line) -> Self:
+        return cls(line, None, np.zeros_like(line.intercept), np.zeros(len(line.intercept), bool))
+
+
+def resolution(dtype: str) -> float:
+    """The largest relative error of one rounding."""
+    return 2.0 ** -_BITS[dtype]
+
+
+def rounding_scale(exact: Exact, coef: Array) -> Array:
+    """For each target, the size of the terms that are summed in a prediction."""
+    terms = np.linalg.norm(coef * np.hypot(exact.x_mean, exact.x_sd), axis=1)
+    return np.asarray(np.hypot(terms, np.hypot(exact.y_mean, exact.y_sd)))
+
+
+def read(subject: Subject, rows: Rows, exact: Exact, dtype: str | None) -> Reading:
+    """Probe for the line, and test it on the rows. Failing that, regress the predictions."""
+    predicted = _Predicted(subject, rows)
+    with np.errstate(all="ignore"):
+        probed = _probe(subject, exact)
+        if probed is not None:
+            reading = _measure(probed, predicted, exact, dtype)
+            if not reading.curved.any():
+                return reading
+        if probed is None and not all(np.isfinite(values).all() for _, values in predicted):
+            return Reading.of(Line(exact.coef * np.nan, exact.intercept * np.nan))
+        fitted = solve_rows(predicted)
+        line = _measure(Line.of(fitted), predicted, exact, dtype)
+    return Reading(line.line, line.distance, line.departure, line.curved, probed is not None)
+
+
+@dataclass(frozen=True)
+class _Predicted:
+    """The rows, with the model's predictions in place of the targets."""
+
+    subject: Subject
+    rows: Rows
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.rows.features
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return self.rows.targets
+
+    @property
+    def count(self) -> int:
+        return self.rows.count
+
+    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+        known, start = self.subject.predictions, 0
+        for X, _ in self.rows:
+            if known is not None:
+                yield X, known[start : start + len(X)]
+            elif self.subject.predict is not None:
+                yield X, self.subject.predict(X)
+            start += len(X)
+
+
+def _probe(subject: Subject, exact: Exact) -> Line | None:
+    """Central differences along each column, which tell dependent columns apart too."""
+    if subject.predict is None:
+        return None
+    count, size = len(exact.features), np.hypot(exact.x_mean, exact.x_sd)
+    # A large level needs a longer reach, or its rounding would drown the slopes.
+    level = np.max(np.abs(exact.y_mean) * np.sqrt(exact.rows) / exact.spread, initial=1)
+    reach = 2 ** np.ceil(np.log2(np.where(size > 0, size, 1) * _REACH * level))
+    slopes = []
+    try:
+        at_origin = subject.predict(np.zeros((2, count)))[0]
+        for columns in np.array_split(np.arange(count), 1 + count**2 // _PROBE_VALUES):
+            steps = (columns[:, None] == np.arange(count)) * reach
+            ahead, behind = np.split(subject.predict(np.vstack([steps, -steps])), 2)
+            slopes.append((ahead - behind) / (2 * reach[columns, None]))
+    except Exception:  # a model may refuse made-up rows in any way; the real ones decide
+        return None
+    line = Line(np.vstack(slopes).T, at_origin)
+    return line if np.isfinite(line.coef).all() and np.isfinite(at_origin).all() else None
+
+
+def _measure(line: Line, predicted: Rows, exact: Exact, dtype: str | None) -> Reading:
+    """One pass. The intercept is corrected to the real predictions, unless it is exactly 0."""
+    answer, count = Line.of(exact), exact.rows
+    distances, sums, squares = np.zeros((3, len(exact.targets)))
+    single = True  # the predictions are float32 values, or the model cannot be told from such
+    for X, values in predicted:
+        distances += ((values - answer.predict(X)) ** 2).sum(0)
+        departures = values - line.predict(X)
+        sums += departures.sum(0)
+        squares += (departures**2).sum(0)
+        single = single and bool((values.astype(np.float32) == values).all())
+    shift = np.where(line.intercept == 0, 0, sums / count)
+    departure = np.sqrt(np.maximum(squares - count * shift**2, 0))
+    line = Line(line.coef, line.intercept + shift)
+    # Predictions in float64 may still come from float32 sums on scaled columns.
+    coarse = resolution(dtype or ("float32" if single else "float64"))
+    rounding = coarse * np.hypot(rounding_scale(exact, line.coef), line.intercept) * np.sqrt(count)
+    scaled = resolution("float32") * np.hypot(exact.spread, np.sqrt(distances))
+    curved = np.sqrt(squares) > 8 * rounding + 100 * scaled
+    return Reading(line, np.sqrt(distances), departure, curved & np.isfinite(distances))
