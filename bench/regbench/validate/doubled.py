@@ -60,10 +60,11 @@ class Thin:
     rests: list[Array]  # what is left after no slice, after one, after two…
 
     @classmethod
-    def of(cls, values: Doubled, depth: int) -> Self:
+    def of(cls, values: Doubled, depth: int, *, order: int = 1) -> Self:
+        """`order` 2 holds more bits, and is exact against rows whose 2-norm is one slice."""
         wholes, rests, low = [], [values.high], values.low
         for _ in range(depth):
-            unit = grid(np.abs(rests[-1]).sum(0))
+            unit = grid(np.linalg.norm(rests[-1], order, axis=0))
             wholes.append(np.rint(rests[-1] / unit) * unit)
             rest, low = _two_sum(rests[-1] - wholes[-1], low)
             rests.append(rest)

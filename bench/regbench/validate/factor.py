@@ -10,7 +10,7 @@ from regbench_backends.errors import UsageError
 from regbench_backends.protocol import Array
 
 _LIMIT = 1e100  # products and squares of doubled precision must stay within float64's range
-_GRAM_AMPLIFICATION = 1e3  # XᵀX squares it; up to here the standard errors keep ten digits
+_GRAM_AMPLIFICATION = 1e3  # XᵀX squares it; up to here the standard errors keep eight digits
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,7 @@ def _factorise(rows: Rows) -> Factor:
             norms = np.sqrt(np.diag(gram) - gram[0] ** 2 / rows.count)[1:]
             return Factor(*_split(rows, shift, triangle, norms), squared=True)
         shift = shift + gram[0, 1:] / rows.count
-    triangle = np.empty((0, 1 + len(shift)))
-    for block in _shifted(rows, shift):
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
+    triangle = _tree_qr(_shifted(rows, shift))
     norms = np.hypot.reduce(triangle[1:, 1:], axis=0, initial=0)
     return Factor(*_split(rows, shift, triangle[:known], norms), squared=False)
 
@@ -103,6 +101,21 @@ def _shifted(rows: Rows, shift: Array) -> Iterator[Array]:
         np.subtract(X, shift[:features], out=block[:, 1 : 1 + features])
         np.subtract(y, shift[features:], out=block[:, 1 + features :])
         yield block
+
+
+def _tree_qr(stream: Iterator[Array]) -> Array:
+    """Merge triangles of equal weight. Folding each block into one would pile up rounding."""
+
+    def merged(*parts: Array) -> Array:
+        return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))
+
+    pending: list[Array] = []
+    for count, block in enumerate(stream, 1):
+        pending.append(merged(block))
+        while count % 2 == 0:
+            pending.append(merged(pending.pop(), pending.pop()))
+            count //= 2
+    return merged(*pending) if pending[1:] else pending[0]
 
 
 def _cholesky(gram: Array, known: int) -> Array | None:

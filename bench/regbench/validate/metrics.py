@@ -26,9 +26,11 @@ def metrics(rows: Rows, predict: Callable[[Array], Array]) -> Metrics:
     for X, y in rows:
         if not len(y):
             continue
-        predictions = np.asarray(predict(X), np.float64).reshape(y.shape)
+        predictions = np.asarray(predict(X), np.float64)
+        if predictions.shape[:1] != y.shape[:1] or predictions.size != y.size:
+            raise UsageError(f"predictions have shape {predictions.shape}, not {y.shape}")
         with np.errstate(all="ignore"):  # a diverged fit scores infinity or NaN
-            errors = np.abs(predictions - y)
+            errors = np.abs(predictions.reshape(y.shape) - y)
             squares += (errors**2).sum(0)
             absolutes += errors.sum(0)
         # Chan's update, on offsets from the first row, holds for targets far from zero.

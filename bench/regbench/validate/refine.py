@@ -13,6 +13,7 @@ from regbench.validate.doubled import SLICE, Doubled, Thin, cut, grid
 from regbench.validate.factor import Factor, is_small
 from regbench.validate.rows import Rows, block_rows, blocks
 from regbench.validate.span import EPSILON, Span
+from regbench_backends.errors import UsageError
 from regbench_backends.protocol import Array
 
 _QUICK, _FULL = 1, 4  # slices; four reach the limit of doubled precision
@@ -74,12 +75,12 @@ def refine(rows: Rows, factor: Factor, span: Span, *, fit_intercept: bool) -> Re
 
     for_intercept = basis[0] - (frame.origin * frame.unit) @ basis[1:]
     sensitivity = np.linalg.norm(np.vstack([for_intercept, basis[1:]]), axis=1)
-    amplification = 1 + np.linalg.norm(frame.reach * sensitivity[1:])
+    amplification = span.condition + np.max(frame.reach * sensitivity[1:])
+    summing = EPSILON * np.sqrt(block_rows(rows) + 64)  # the rounding of a sum down a block
     # The share of the error that a pass leaves, since T itself is rounded.
-    contraction = 16 * EPSILON * amplification ** (2 if factor.squared else 1)
-    # A slice holds fewer useful bits the more values it has to add up.
-    across = (np.sqrt(rows.count) + len(basis)) / SLICE
-    down = max(across, block_rows(rows) / SLICE)
+    contraction = 4 * summing * amplification ** (2 if factor.squared else 1)
+    # What a slice leaves over: it holds fewer useful bits the more values it has to add up.
+    leftover = (np.sqrt(rows.count) + len(basis)) / SLICE
 
     depth = _FULL if is_small(rows) else _QUICK
     for _ in range(_MOST_PASSES):
@@ -90,16 +91,20 @@ def refine(rows: Rows, factor: Factor, span: Span, *, fit_intercept: bool) -> Re
         # Errors are measured in the predictions; `sensitivity` turns them into coefficients.
         moved = np.linalg.norm(step, axis=0)
         left = contraction * moved
-        floor = EPSILON * (
-            (across**depth + EPSILON) * (frame.reach @ np.abs(weights.high[1:]))
-            + (down**depth + EPSILON) * amplification * np.sqrt(squares)
-            + EPSILON * y.raw_norms
+        inexact = leftover if depth == _QUICK else 0
+        floor = (
+            EPSILON * (inexact + EPSILON) * (frame.reach @ np.abs(weights.high[1:]))
+            + (summing * inexact + EPSILON**2) * amplification * np.sqrt(squares)
+            + EPSILON**2 * y.raw_norms
         )
         error = np.outer(sensitivity, left + floor)
         settled = (error <= _GOAL[depth] * np.abs(answer.high)).all(0)
         if (settled | ((depth == _FULL) & (left <= floor))).all():
             break
         depth = _FULL
+    else:
+        if not (moved <= EPSILON * y.raw_norms).all():
+            raise UsageError("the features are too nearly dependent to solve; drop one of them")
 
     # What cannot be told from 0 is 0, so that an exact fit reads as one.
     zero = np.abs(answer.high) <= np.outer(sensitivity, 2 * floor)
@@ -122,7 +127,7 @@ def _gradient(rows: Rows, frame: _Frame, weights: Doubled, depth: int) -> tuple[
         slices[0] -= frame.origin
         residuals = Doubled(np.ascontiguousarray(y), -weights.low[0])
         residuals = residuals.plus(-weights.high[0], *slopes.product(slices))
-        thin = Thin.of(residuals, depth)
+        thin = Thin.of(residuals, depth, order=2 if depth == _QUICK else 1)
         gradient = gradient.plus(*thin.product(slices.transpose(0, 2, 1)))
         total = total.plus(*thin.sums())
         squares += np.einsum("ij,ij->j", residuals.high, residuals.high)

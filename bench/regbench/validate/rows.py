@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -104,7 +106,8 @@ def require_finite(rows: Rows) -> None:
 def _names(table: Any) -> tuple[str, ...]:
     if hasattr(table, "columns"):
         return tuple(map(str, getattr(table, "column_names", table.columns)))
-    return (table.name,) if hasattr(table, "index") and getattr(table, "name", None) else ()
+    name = getattr(table, "name", None) if hasattr(table, "index") else None
+    return () if name is None else (str(name),)
 
 
 def _matrix(table: Any, label: str) -> Array:
@@ -125,24 +128,19 @@ def _matrix(table: Any, label: str) -> Array:
         return values
     if values.dtype.kind in "biu":
         return values.astype(np.float64)
+    if values.dtype.kind in "SU":  # one word makes NumPy turn the numbers beside it into text too
+        values = np.asarray(table, object).reshape(values.shape)
     names = _names(table) or range(values.shape[1])
-    columns = zip(values.T, names, strict=True)
-    return np.column_stack(
-        [_numbers(column, f"column {name!r} of {label}") for column, name in columns]
-    )
-
-
-def _numbers(column: Any, label: str) -> Array:
-    """A column of mixed objects as float64. Text is refused, even where it spells a number."""
-    numbers = np.empty(len(column))
-    for row, value in enumerate(column):
-        try:
-            if isinstance(value, str | bytes | np.complexfloating | np.datetime64 | np.timedelta64):
-                raise TypeError
-            numbers[row] = float(value)
-        except (TypeError, OverflowError):
+    for name, column in zip(names, values.T, strict=True):
+        # Text is refused even where it spells a number.
+        if wrong := {kind for kind in set(map(type, column)) if not _is_real(kind)}:
+            row = next(i for i, value in enumerate(column) if type(value) in wrong)
             raise UsageError(
-                f"{label} has {str(value)[:40]!r} at row {row} (counting from 0), "
-                "where a real number is needed"
-            ) from None
-    return numbers
+                f"{label} has {str(column[row])[:40]!r} at row {row} (counting from 0), "
+                f"column {name!r}, where a real number is needed"
+            )
+    return values.astype(np.float64)
+
+
+def _is_real(kind: type) -> bool:
+    return kind is not np.timedelta64 and issubclass(kind, Real | Decimal | np.bool_)
