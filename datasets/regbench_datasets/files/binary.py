@@ -1,6 +1,7 @@
 """Parquet and npz, whose columns come with types."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,22 +20,15 @@ _BUFFER_BYTES = 2**18  # for each column; with no buffer, a whole row group is r
 
 
 def open_parquet(path: Path) -> Table:
-    try:
-        with path.open("rb") as file:
-            parquet = pq.ParquetFile(file)
-            names, size = parquet.schema_arrow.names, parquet.metadata.num_rows
-    except pa.ArrowException as error:
-        raise DataError(f"it cannot be read as Parquet: {error}") from None
+    with _parquet(path) as parquet:
+        names, size = parquet.schema_arrow.names, parquet.metadata.num_rows
 
     def batches(wanted: Sequence[int]) -> Iterator[Batch]:
         # Columns are asked for by name, so a repeated name means reading them all.
         asked = [names[at] for at in wanted] if len(set(names)) == len(names) else None
-        done = 0
-        with path.open("rb") as file:
-            parquet = pq.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
-            for batch in parquet.iter_batches(
-                batch_rows(len(asked or names)), columns=asked, use_threads=False
-            ):
+        step, done = batch_rows(len(asked or names)), 0
+        with _parquet(path) as parquet:
+            for batch in parquet.iter_batches(step, columns=asked, use_threads=False):
                 rows = done + 1 + np.arange(batch.num_rows)
                 done += batch.num_rows
                 yield Batch([batch.column(key) for key in asked or wanted], rows, done)
@@ -42,35 +36,47 @@ def open_parquet(path: Path) -> Table:
     return Table(header=Header(tuple(map(str.strip, names))), batches=batches, size=size)
 
 
+@contextmanager
+def _parquet(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file:  # given a path, Arrow would take some names for addresses
+        try:
+            yield pq.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+        except pa.ArrowException as error:
+            raise DataError(f"it cannot be read as Parquet: {error}") from None
+
+
 def open_npz(path: Path) -> Table:
     """Arrays X and y, or else each array as a column or several."""
     try:
         with ZipFile(path) as archive:
             members = {item.filename.removesuffix(".npy"): item for item in archive.infolist()}
-            pair = sorted((key for key in members if key.lower() in ("x", "y")), key=str.lower)
-            paired = [key.lower() for key in pair] == ["x", "y"]
-            keys = pair if paired and ("X" in pair or len(members) == 2) else list(members)
+            pair = _features_and_targets(list(members))
+            keys = pair or list(members)
             limits.check_bytes(sum(members[key].file_size for key in keys), "its arrays")
             arrays = {key: _array(archive, members[key].filename) for key in keys}
     except BadZipFile as error:
         raise DataError(f"it cannot be read as npz: {error}") from None
     if len({len(array) for array in arrays.values()}) != 1:
-        shapes = listed([f"{key} {array.shape}" for key, array in arrays.items()])
-        raise DataError(f"it needs arrays of one length, such as X and y, and has {shapes or 0}")
+        shapes = listed([f"{key} {array.shape}" for key, array in arrays.items()]) or "none"
+        raise DataError(f"it needs arrays of one length, such as X and y, and has {shapes}")
 
-    names, columns = [], []
+    names: list[str] = []
     for key, array in arrays.items():
-        single = array.ndim == 1 or (array.shape[1] == 1 and key != "X")
-        names += [key] if single else [f"{key.lower()}{at}" for at in range(array.shape[1])]
-        columns += [array] if array.ndim == 1 else list(array.T)
-    limits.check_width(len(names) - 1, 1)
+        numbered = array.shape[1] > 1 or key == "X"
+        names += [f"{key.lower()}{at}" for at in range(array.shape[1])] if numbered else [key]
     header = Header(tuple(names))
-    if keys == pair and paired:
-        split = 1 if arrays[pair[0]].ndim == 1 else arrays[pair[0]].shape[1]
+    if pair:
+        split = arrays[pair[0]].shape[1]
         header = Header(header.names, tuple(range(split, len(names))), tuple(range(split)))
+    table = in_memory(header, [column for array in arrays.values() for column in array.T])
     unused = [key for key in members if key not in keys]
-    notes = (f"Read X and y, and not {listed(unused)}.",) if unused else ()
-    return replace(in_memory(header, columns), notes=notes)
+    return replace(table, notes=(f"Read X and y, and not {listed(unused)}.",) if unused else ())
+
+
+def _features_and_targets(keys: list[str]) -> list[str]:
+    """Beside other arrays, a small x is just another column."""
+    pair = sorted((key for key in keys if key in ("X", "x", "y", "Y")), key=str.lower)
+    return pair if "".join(pair).lower() == "xy" and ("X" in pair or len(keys) == 2) else []
 
 
 def _array(archive: ZipFile, member: str) -> Any:
@@ -83,4 +89,4 @@ def _array(archive: ZipFile, member: str) -> Any:
         ) from None
     if array.ndim not in (1, 2) or not array.size:
         raise DataError(f"{quoted(member)} has shape {array.shape}, not rows or rows × columns")
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+    return array.astype(array.dtype.newbyteorder("="), copy=False).reshape(len(array), -1)

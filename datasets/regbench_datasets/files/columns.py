@@ -48,16 +48,17 @@ class Column:
             values = floats(cells.cast(pa.string()))  # the direct cast is not correctly rounded
         else:
             values = self._read_text(self.text(cells))
-        if not self.rounded and (large := np.abs(values) > _EXACT_INTEGERS).any():
+        if not self.rounded and (large := np.abs(values) >= _EXACT_INTEGERS).any():
             self.rounded = not pa.types.is_floating(cells.type) and bool(
                 matching(trimmed(cells.filter(large)), "^[-+]?[0-9]+$").any()
             )
         return values
 
     def text(self, cells: Cells) -> Cells:
-        if pa.types.is_floating(cells.type):
-            cells = pa.array(floats(cells), from_pandas=True)  # NaN is missing, not a level
-        elif pa.types.is_duration(cells.type):  # as text it would lose its unit
+        if pa.types.is_floating(cells.type) and self.forced_text:
+            cells = pc.if_else(pc.is_nan(cells), None, cells)  # missing, not a level
+        elif pa.types.is_duration(cells.type) or isinstance(cells.type, pa.BaseExtensionType):
+            # As text, a duration or a period would be a bare count of some unit.
             raise wrong_type(self.name, cells.type)
         try:
             return trimmed(cells)

@@ -32,6 +32,7 @@ class _Block:
     columns: list[Cells]
     lines: NDArray[np.int64]
     next_line: int
+    ragged: frozenset[int] = frozenset()
 
 
 def open_delimited(path: Path, selection: Selection) -> Table:
@@ -98,7 +99,7 @@ class _Reader:
                 block = self._regular(lines, line) or self._irregular(lines, line, text)
                 line = block.next_line
                 columns = [block.columns[column] for column in wanted]
-                yield Batch(columns, block.lines, raw.tell())
+                yield Batch(columns, block.lines, raw.tell(), block.ragged)
 
     def _regular(self, lines: str, first: int) -> _Block | None:
         """Arrow's parser, several times quicker, for a block of one whole record to a line."""
@@ -136,21 +137,25 @@ class _Reader:
                 run_on.append(line)
                 yield line
 
-        rows, starts = [], []
+        rows, ragged = {}, set()
         for row in dialect.records(chain(block, further()), self.delimiter, first, strict=True):
-            if any(map(str.strip, row.cells)):
-                whole = len(row.cells) >= width and not any(map(str.strip, row.cells[width:]))
-                if not whole and not self.drop_rows:
-                    raise DataError(
-                        f"line {row.line} has {counted(len(row.cells), 'field')}, not {width}; "
-                        "mend it, give the right --delimiter, or drop such rows with --drop-rows"
-                    )
-                rows.append(row.cells if whole else [""] * width)  # counted among the dropped
-                starts.append(row.line)
+            if not any(map(str.strip, row.cells)):
+                pass
+            elif len(row.cells) >= width and not any(map(str.strip, row.cells[width:])):
+                rows[row.line] = row.cells
+            elif self.drop_rows:
+                rows[row.line] = [""] * width
+                ragged.add(row.line)
+            else:
+                raise DataError(
+                    f"line {row.line} has {counted(len(row.cells), 'field')}, not {width}; "
+                    "mend it, give the right --delimiter, or drop such rows with --drop-rows"
+                )
             if block.tell() == len(lines):
                 break
-        columns = [pa.array([row[at] for row in rows], pa.string()) for at in range(width)]
-        return _Block(columns, np.array(starts), first + lines.count("\n") + len(run_on))
+        columns = [pa.array([row[at] for row in rows.values()], pa.string()) for at in range(width)]
+        next_line = first + lines.count("\n") + len(run_on)
+        return _Block(columns, np.array(list(rows)), next_line, frozenset(ragged))
 
 
 def _blank(columns: Sequence[Cells], count: int) -> NDArray[np.bool_]:

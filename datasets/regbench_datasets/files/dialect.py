@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from io import BufferedIOBase
+from math import inf
 from statistics import mode
 
 from charset_normalizer import from_bytes
@@ -16,7 +17,8 @@ SPACES = " "  # as a delimiter: any run of spaces and tabs
 _NAMED = {"tab": "\t", "\\t": "\t", "space": SPACES, "whitespace": SPACES}
 _SAMPLE_BYTES = 2**16
 # A few accents among digits fit dozens of code pages, so only the common ones compete.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "cp1252"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _COMMENT = re.compile(r'^# +([^ "]+)')
 _ALIGNED_NUMBERS = re.compile(r"[0-9.] {2,}-?[0-9]")
 
@@ -26,13 +28,16 @@ def find_encoding(stream: BufferedIOBase) -> str:
     while (sample := stream.read(_SAMPLE_BYTES)) and b"\0" not in sample:
         if not (sample := sample + stream.readline()).isascii():
             break
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
-    if (best := match.best()) is None:
+    rivals = _ENCODINGS + _WIDE_ENCODINGS * (b"\0" in sample)
+    # A table of figures is a mess by the standards of prose, so no threshold applies.
+    matches = from_bytes(sample, cp_isolation=rivals, threshold=inf, preemptive_behaviour=False)
+    if not matches:
         raise DataError(
             "it is not text in UTF-8, UTF-16 or Windows-1252; give its --encoding, or use a "
             ".parquet, .xlsx or .npz file"
         )
-    return best.encoding
+    # Any UTF-8 can pass for Windows-1252, but not the reverse.
+    return str(min(matches, key=lambda match: match.encoding == "cp1252").encoding)
 
 
 def named_delimiter(given: str) -> str:
@@ -82,13 +87,13 @@ def records(
             line = first_line + reader.line_num
     except csv.Error as error:
         raise DataError(
-            f"line {line} has a quote that is not closed where its field ends ({error}); mend it"
+            f"line {line} starts a field that does not end ({error}); check its quotes"
         ) from None
 
 
 def _commas_are_in_numbers(cells: list[str]) -> bool:
     with_comma = [cell for cell in cells if "," in cell]
-    return bool(with_comma) and all(map(is_number, with_comma))
+    return bool(with_comma) and all(is_number(cell) and cell[-1] != "," for cell in with_comma)
 
 
 def _spaced(line: str) -> str:

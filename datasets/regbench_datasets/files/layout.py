@@ -1,13 +1,16 @@
 """Where the table starts in a text file or a sheet: titles, then perhaps a header, then rows."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mode
 
 from regbench_datasets.errors import DataError, counted, quoted
-from regbench_datasets.files.spelling import is_number, is_word
+from regbench_datasets.files.spelling import PADDING, is_number, is_word
 from regbench_datasets.selection import Header, Selection, fold
+
+_YEAR = re.compile(r"(19|20)\d\d")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Layout:
 
 def find_layout(head: Sequence[Row], selection: Selection, row_word: str) -> Layout:
     """Lay a table out from its first rows."""
-    rows = [Row(row.line, [cell.strip() for cell in row.cells]) for row in head]
+    rows = [Row(row.line, [cell.strip(PADDING) for cell in row.cells]) for row in head]
     rows = [row for row in rows if row.reach]
     if not rows:
         raise DataError("it is empty")
@@ -102,7 +105,7 @@ class _Shape:
             first = next(row for row in self._rows if row.line >= self.first_row())
             if self._selection.header or not self._numeric:
                 return first
-            if self._counts_up(first):
+            if self._could_be_names(first):
                 raise self._ambiguous(first)
             return None
         best = max(candidates, key=self._likelihood)
@@ -125,9 +128,8 @@ class _Shape:
         """The first line that cannot be a title."""
         for row in self._rows:
             first = row.filled[0]
-            if not first.startswith("#") and (
-                not is_word(first) or (self._fits(row) and len(row.filled) > 1)
-            ):
+            full = self._fits(row) and len(row.filled) > 1 and not first.startswith("# ")
+            if full or not is_word(first):
                 return row.line
         return self._rows[0].line
 
@@ -154,17 +156,25 @@ class _Shape:
         words = {cell for cell in row.filled if is_word(cell)}
         return self._names_target(row) and len(row.filled) > 1, self._fits(row), len(words), gaps
 
-    def _counts_up(self, row: Row) -> bool:
-        """Whether a row could be years over other numbers, or the 0, 1, 2 that pandas writes."""
+    def _could_be_names(self, row: Row) -> bool:
+        """Whether a row's numbers are years over other figures, or pandas' names 0, 1, 2."""
         columns = [at for at in self._numeric if at < len(row.cells) and row.cells[at]]
         cells = [row.cells[at] for at in columns]
-        if len(cells) < 2 or not all(map(str.isdecimal, cells)):
+        below = [
+            other.cells[at]
+            for other in self._rows
+            if other.line > row.line and len(other.cells) == self.fields
+            for at in columns
+        ]
+        if not below:
             return False
-        if any(int(b) != int(a) + 1 for a, b in pairwise(cells)):
-            return False
-        below = [other.cells for other in self._rows if len(other.cells) == self.fields]
-        fractions = all(any(not other[at].isdecimal() for other in below) for at in columns)
-        return fractions or (len(cells) > 2 and cells[0] == "0")
+        if all(map(_YEAR.fullmatch, cells)):
+            return 2 * sum(bool(_YEAR.fullmatch(cell)) for cell in below) < len(below)
+        return (
+            len(cells) > 1
+            and cells == list(map(str, range(len(cells))))
+            and (len(cells) > 2 or not any(map(str.isdecimal, below)))
+        )
 
     def _ambiguous(self, row: Row) -> DataError:
         return DataError(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from regbench_datasets.dataset import Array
 from regbench_datasets.errors import quoted
-from regbench_datasets.files.spelling import EITHER_WAY, GROUPING, NUMBER, OTHER_MARK
+from regbench_datasets.files.spelling import EITHER_WAY, GROUPING, NUMBER, OTHER_MARK, PADDING
 from regbench_datasets.files.table import Cells, ColumnError, Table
 
 
@@ -20,7 +20,7 @@ def is_text(cells: Cells) -> bool:
 
 
 def trimmed(cells: Cells) -> Cells:
-    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
+    return pc.utf8_trim(cells.cast(pa.string()), PADDING).fill_null("")
 
 
 def matching(text: Cells, pattern: str) -> NDArray[np.bool_]:
@@ -56,7 +56,7 @@ class Numbers:
         digits = pc.replace_substring(pc.replace_substring(digits, "−", "-"), ",", ".")
         values = floats(pc.if_else(valid, digits, None))
         if not self.given and not self.grouped:
-            doubtful = matching(text, EITHER_WAY.replace("[.,]", f"[{OTHER_MARK[mark]}]"))
+            doubtful = matching(text, EITHER_WAY[OTHER_MARK[mark]])
             for at in np.flatnonzero(doubtful)[:1]:
                 self.grouped = text[at].as_py(), values[at]
         return values
@@ -73,23 +73,25 @@ class Numbers:
         """Read as far as the first numbers that make sense under one mark only."""
         table, doubt = self._table, None
         for batch in table.batches(self._columns):
-            votes = 0
+            votes = np.zeros(2, dtype=int)
             for column, cells in zip(self._columns, batch.columns, strict=True):
                 if not is_text(cells):
                     continue
                 text = trimmed(cells)
                 point, comma = (matching(text, NUMBER[mark]) for mark in ".,")
-                votes += int(point.sum() - comma.sum()) or int((point != comma).any())
-                either = EITHER_WAY if table.point_may_group else EITHER_WAY.replace("[.,]", ",")
-                for at in np.flatnonzero(matching(text, either))[:1]:
+                if not table.point_may_group:
+                    comma = comma & ~matching(text, EITHER_WAY["."])
+                votes += [(point & ~comma).sum(), (comma & ~point).sum()]
+                either = point & comma & matching(text, "[.,]")
+                for at in np.flatnonzero(either)[:1]:
                     doubt = doubt or ColumnError(
                         f"column {quoted(table.header.names[column])}, {table.row_word} "
                         f"{batch.rows[at]}: {quoted(text[at].as_py())} could have thousands or "
                         "decimals, and no other number settles it",
                         "give the decimal mark with --decimal . or --decimal ,",
                     )
-            if votes:
-                return "." if votes > 0 else ","
+            if votes.any():
+                return ".,"[votes.argmax()]
         if doubt:
             raise doubt
         return "."

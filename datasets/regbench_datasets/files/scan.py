@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from regbench_datasets import limits
 from regbench_datasets.dataset import Array
@@ -74,26 +74,26 @@ class Scan:
                     kept.update(np.unique(codes).tolist())
         return values
 
-    def _refuse_or_drop(self, batch: Batch, unusable: Array) -> None:
-        def fault(slot: int, at: int) -> ColumnError:
-            column, cells = self._columns[slot], batch.columns[slot]
-            cell = cells[at].as_py()
-            return column.fault("" if cell is None else str(cell).strip(), place(at))
-
-        def place(at: int) -> str:
-            return self._place(batch.rows[at])
-
+    def _refuse_or_drop(self, batch: Batch, unusable: NDArray[np.bool_]) -> None:
         at = int(unusable.any(axis=0).argmax())
-        first = fault(int(unusable[:, at].argmax()), at)
+        first = self._fault(batch, int(unusable[:, at].argmax()), at)
         if not self._drop_rows:
             raise first
-        self._first_fault = self._first_fault or first.problem
+        ragged = f"{self._place(batch.rows[at])}, which has the wrong number of fields"
+        self._first_fault = self._first_fault or (
+            ragged if batch.rows[at] in batch.ragged else first.problem
+        )
         for slot in np.flatnonzero(unusable.any(axis=1)).tolist():
-            column = self._columns[slot]
-            text = column.text(batch.columns[slot].filter(unusable[slot]))
+            column, where = self._columns[slot], np.flatnonzero(unusable[slot])
+            text = column.text(batch.columns[slot].take(where))
             for cell in text.unique().to_pylist():
                 if not column.is_droppable(cell):
-                    raise fault(slot, np.flatnonzero(unusable[slot])[pc.index(text, cell).as_py()])
+                    raise self._fault(batch, slot, where[text.index(cell).as_py()])
+
+    def _fault(self, batch: Batch, slot: int, at: int) -> ColumnError:
+        column = self._columns[slot]
+        cell = column.text(batch.columns[slot][at : at + 1])[0].as_py()
+        return column.fault(cell, self._place(batch.rows[at]))
 
     def _place(self, row: int) -> str:
         return f"{self._table.row_word} {row}"

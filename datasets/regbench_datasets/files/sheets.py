@@ -15,7 +15,6 @@ from regbench_datasets.files.table import Batch, Table
 from regbench_datasets.selection import Names, Selection
 
 _HEAD_ROWS = 400
-_EITHER_WAY = re.compile(EITHER_WAY)
 
 
 def open_sheet(path: Path, selection: Selection) -> Table:
@@ -55,4 +54,4 @@ def _text(cell: object, mark: str) -> str:
     if not isinstance(cell, float):
         return str(cell)
     text = repr(cell).removesuffix(".0").replace(".", mark)
-    return text + "0" if _EITHER_WAY.match(text) else text  # a true 1.234 is never thousands
+    return text + "0" if re.match(EITHER_WAY[mark], text) else text  # never to pass for thousands

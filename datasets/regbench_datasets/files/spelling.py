@@ -5,6 +5,7 @@ import re
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null"})  # in lower case
 BOOLEANS = ("false", "true")
 GROUPING = " '’\u00a0\u2009\u202f"  # between thousands, besides the other mark
+PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"  # around a cell
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -16,7 +17,8 @@ def _number(mark: str) -> str:
 
 NUMBER = {mark: _number(mark) for mark in OTHER_MARK}  # by decimal mark
 ANY_NUMBER = "|".join(NUMBER.values())
-EITHER_WAY = "^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1,234: thousands or decimals
+# 1,234 and 1.234, by their mark, which could stand for thousands or for decimals.
+EITHER_WAY = {mark: f"^[-+−]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$" for mark in OTHER_MARK}
 
 _ANY_NUMBER = re.compile(ANY_NUMBER)
 

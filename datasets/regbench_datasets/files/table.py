@@ -20,6 +20,7 @@ class Batch:
     columns: list[Cells]  # those that were asked for, in that order
     rows: NDArray[np.int64]  # where each row is in the file, from 1
     done: int  # of the table's `size`
+    ragged: frozenset[int] = frozenset()  # rows given as empty cells, so that they are dropped
 
 
 @dataclass(frozen=True, kw_only=True)
