@@ -2,17 +2,27 @@
 
 from collections.abc import Sequence
 
-from jinja2 import Template
-
-from regbench.report.rows import rows_of
-from regbench.report.tables import summary_csv
+from regbench.report.columns import table_of
+from regbench.report.figures.gallery import draw_sections
+from regbench.report.page import render_page
+from regbench.report.rows import named_apart
+from regbench.report.tables import summary_csv, summary_latex, summary_markdown
 from regbench.runs.records import Run
-
-_PAGE = """<!doctype html><meta charset="utf-8"><title>regbench</title><table>
-{% for row in rows %}<tr><td>{{ row.id }}<td>{{ row.verdict or row.status }}{% endfor %}</table>"""
 
 
 def build_report(runs: Sequence[Run], *, pdf: bool = False) -> dict[str, bytes]:
     """Contents by name, relative to the folder that they go in."""
-    page = Template(_PAGE, autoescape=True).render(rows=rows_of(runs))
-    return {"report.html": page.encode(), "summary.csv": summary_csv(runs)}
+    runs = named_apart(runs)
+    table = table_of(runs)
+    sections = draw_sections(runs, ["svg", "png", "pdf"] if pdf else ["svg", "png"])
+    return {
+        "report.html": render_page(runs, table, sections),
+        "summary.csv": summary_csv(runs),
+        "summary.md": summary_markdown(table),
+        "summary.tex": summary_latex(table),
+    } | {
+        f"figures/{picture.name}.{extension}": content
+        for section in sections
+        for picture in section.pictures
+        for extension, content in picture.files.items()
+    }

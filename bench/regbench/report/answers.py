@@ -1,0 +1,121 @@
+"""What a run says, in sentences: what matched, what did not and why, and what went wrong."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from regbench.report.text import OUTCOMES, counted, namer, outcome
+from regbench.runs.advice import Advice, advise
+from regbench.runs.break_even import gpu_answer
+from regbench.runs.records import Cell, Run, Status
+from regbench.runs.speed import grouped
+from regbench.runs.wording import listed
+
+_BUSY_CORES = 0.5
+_ONE_AND_MANY = {
+    "close": ("is close", "are close"),
+    "off": ("is off", "are off"),
+    "diverged": ("diverged", "diverged"),
+    "timeout": ("timed out", "timed out"),
+    "failed": ("failed", "failed"),
+    "skipped": ("was skipped", "were skipped"),
+}
+
+
+@dataclass(frozen=True)
+class Miss:
+    """Cells of one dataset with the same verdict and the same first finding."""
+
+    label: str
+    sentence: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Answers:
+    headline: str
+    cautions: list[str]
+    matched: str
+    misses: list[Miss]
+    advice: list[Advice]
+    gpu: list[str]
+
+
+def answers_of(run: Run) -> Answers:
+    gpu = gpu_answer(run) or ["No cell asked for a GPU, so this run does not say."]
+    return Answers(_headline(run), _cautions(run), _matched(run), _misses(run), advise(run), gpu)
+
+
+def _headline(run: Run) -> str:
+    counts = Counter(map(outcome, run.cells))
+    ran, matches = len(run.cells) - counts["skipped"], counts["match"]
+    cells = f"{counted(ran, 'cell')}{' that ran' if counts['skipped'] else ''}"
+    if not ran:
+        first = "No cell ran."
+    elif ran == 1:
+        first = f"The one cell that ran {'matches' if matches else 'misses'} the exact answer."
+    elif matches == ran:
+        first = f"All {cells} match the exact answer."
+    else:
+        first = f"{matches:,} of {cells} {'matches' if matches == 1 else 'match'} the exact answer."
+    rest = [
+        f"{counts[word]:,} {_verb(word, counts[word])}" for word in _ONE_AND_MANY if counts[word]
+    ]
+    return f"{first} {listed(rest, len(rest))}." if rest else first
+
+
+def _verb(word: str, count: int) -> str:
+    return _ONE_AND_MANY[word][count > 1]
+
+
+def _cautions(run: Run) -> list[str]:
+    found, planned = [], run.info.planned_cells
+    if len(run.cells) < planned:
+        found.append(
+            f"This run is unfinished: it holds {len(run.cells):,} of {counted(planned, 'cell')}. "
+            "Its command, with the same --out, resumes it."
+        )
+    if busy := [c.busy_cores for c in run.cells if c.busy_cores and c.busy_cores > _BUSY_CORES]:
+        found.append(
+            f"Other processes used up to {max(busy):.1f} cores during the timing of "
+            f"{counted(len(busy), 'cell')}, so those times may be too long."
+        )
+    if (kinds := len({cell.machine_kind for cell in run.cells if cell.fit_s})) > 1:
+        found.append(f"Cells ran on {kinds} kinds of machine, whose timings are kept apart.")
+    return found
+
+
+def _matched(run: Run) -> str:
+    ran = [cell for cell in run.cells if cell.status != Status.SKIPPED]
+    backends = grouped(ran, lambda cell: cell.backend)
+    always = [name for name, own in backends.items() if all(outcome(c) == "match" for c in own)]
+    rule = f"A match has a gap of at most {run.info.tolerance:g} on the rows that were fitted."
+    who = f"Every cell of {listed(always, 12)} that ran is a match. " if always else ""
+    # The verdict judges predictions, which can be right while the coefficients are not.
+    loose = [c for c in ran if outcome(c) == "match" and c.findings]
+    codes = listed(list(dict.fromkeys(finding.code for c in loose for finding in c.findings)))
+    despite = f" There are findings on {counted(len(loose), 'matching cell')} too: {codes}."
+    return who + rule + (despite if loose else "")
+
+
+def _misses(run: Run) -> list[Miss]:
+    misses = []
+    for label, cells in grouped(run.cells, lambda cell: cell.label).items():
+        missed = [cell for cell in cells if outcome(cell) not in ("match", "skipped")]
+        groups = grouped(missed, lambda c: (outcome(c), c.findings[0].code if c.findings else ""))
+        for (word, _), alike in groups.items():
+            who = listed(list(map(namer(cells), alike)))
+            sentence = f"{who} {_verb(word, len(alike))}{_gaps(alike)}."
+            first = alike[0]
+            why = first.findings[0].message if first.findings else ""
+            why = why if first.status == Status.OK else first.reason or ""
+            if why and len({(c.findings[:1], c.reason) for c in alike}) > 1:
+                why = f"For the first: {why}"
+            misses.append((OUTCOMES.index(word), Miss(label, sentence, why)))
+    return [miss for _, miss in sorted(misses, key=lambda pair: -pair[0])]
+
+
+def _gaps(cells: Sequence[Cell]) -> str:
+    gaps = sorted(cell.gap for cell in cells if cell.gap is not None)
+    ends = dict.fromkeys(f"{gap:.2g}" for gap in gaps[:1] + gaps[-1:])
+    return f", at a gap of {' to '.join(ends)}" if gaps else ""

@@ -1,0 +1,72 @@
+"""The table as people read it, shared by the page, Markdown and LaTeX."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from regbench.report.rows import Row, rows_of
+from regbench.report.text import OUTCOMES
+from regbench.runs.records import Run
+from regbench.runs.wording import seconds, times
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    value: Callable[[Row], Any]
+    words: Callable[[Any], str] = str
+    order: Callable[[Any], float] | None = None  # None sorts as text
+    numeric: bool = False
+
+    def text(self, row: Row) -> str:
+        return "" if (value := self.value(row)) is None else self.words(value)
+
+    def sort_key(self, row: Row) -> float | None:
+        value = self.value(row)
+        return None if value is None or self.order is None else self.order(value)
+
+
+def _number(heading: str, value: Callable[[Row], Any], words: Callable[[Any], str]) -> Column:
+    return Column(heading, value, words, float, numeric=True)
+
+
+def _outcome(row: Row) -> str:
+    return row.verdict if row.verdict and row.status == "ok" else row.status
+
+
+_RUN, _MACHINE = Column("Run", lambda row: row.run), Column("Machine", lambda row: row.machine)
+_COLUMNS = (
+    Column("Dataset", lambda row: row.label),
+    Column("Backend", lambda row: row.backend),
+    Column("Device", lambda row: row.device),
+    Column("Dtype", lambda row: "TF32" if row.tf32 else row.dtype),
+    Column(
+        "Batch", lambda row: row.batch_size, str, lambda b: 1e18 if b == "full" else int(b), True
+    ),
+    Column("Recipe", lambda row: row.recipe),
+    Column("Verdict", _outcome, order=OUTCOMES.index),
+    _number("Gap", lambda row: row.gap, "{:.2g}".format),
+    _number("Digits", lambda row: row.digits, "{:.1f}".format),
+    _number("Test RMSE", lambda row: row.test_rmse, "{:.4g}".format),
+    _number("Test R²", lambda row: row.test_r2, "{:.4g}".format),
+    _number("First fit", lambda row: row.first_fit_s, seconds),
+    _number("Warm fit", lambda row: row.warm_s, seconds),
+    _number("Speed vs keras", lambda row: row.speed_vs_keras, times),
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    rows: list[Row]
+
+    def choices(self, column: Column) -> list[str]:
+        return list(dict.fromkeys(map(column.text, self.rows)))
+
+
+def table_of(runs: Sequence[Run]) -> Table:
+    """Without the columns that are empty, and with the run and machine where they differ."""
+    rows = rows_of(runs)
+    kinds = {row.machine_kind for row in rows} - {""}
+    columns = [*[_RUN] * (len(runs) > 1), *[_MACHINE] * (len(kinds) > 1), *_COLUMNS]
+    return Table([c for c in columns if not rows or any(map(c.text, rows))], rows)

@@ -1,0 +1,1 @@
+"""Charts. `gallery` lists the kinds; each other module plans and draws a few of them."""

@@ -1,0 +1,121 @@
+"""What the right answer costs: where the time goes, the trade-offs, and a profile over datasets."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from statistics import median
+from typing import Any
+
+from regbench.report.figures.canvas import Canvas, label
+from regbench.report.figures.plan import Chart, Part, Scene, dashed, spread
+from regbench.report.figures.scales import LEAST_GAP, drawable, number
+from regbench.report.figures.style import FAINT, GREY
+from regbench.report.figures.timing import best
+from regbench.report.text import counted, device, namer, origin
+from regbench.runs.records import Cell
+from regbench.runs.speed import grouped
+from regbench.runs.wording import listed, seconds
+
+_MOST_ROWS = 16
+_PHASE_MARKERS = {"tuning": "v", "set-up": "s", "compilation": "D", "training": "o"}
+
+
+def phases(part: Part) -> Iterator[Chart]:
+    return (scene.chart(_phases) for scene in part.scenes(lambda cell: cell.fit_s))
+
+
+def trade_offs(part: Part) -> Iterator[Chart]:
+    scenes = part.scenes(lambda c: c.fit_s and c.gap is not None and c.verdict != "diverged")
+    return (scene.chart(_trade_offs) for scene in scenes if len(scene.cells) > 1)
+
+
+def profile(part: Part) -> Iterator[Chart]:
+    if len(list(part.scenes())) > 1 and any(cell.ranked for cell in part.judged):
+        yield Chart("All datasets", part.place, partial(_profile, part))
+
+
+def phase_seconds(cell: Cell) -> dict[str, float]:
+    warm = median(cell.fit_s)
+    tuning = cell.tuning.seconds if cell.tuning else 0
+    spent = (tuning, cell.setup_s or 0, (cell.first_fit_s or 0) - warm, warm)
+    return {phase: time for phase, time in zip(_PHASE_MARKERS, spent, strict=True) if time > 0}
+
+
+def best_trade_offs(cells: Sequence[Cell]) -> list[Cell]:
+    """Those that no other beats on both time and gap, fastest first."""
+    front: list[Cell] = []
+    for cell in sorted(cells, key=lambda cell: (cell.warm_s, cell.gap)):
+        if not front or _gap(cell) < _gap(front[-1]):
+            front.append(cell)
+    return front
+
+
+def slowdowns(part: Part) -> dict[tuple[str, str], list[float]]:
+    """By backend and device, for each dataset that it matched: its time over the best time."""
+    ratios: dict[tuple[str, str], list[float]] = {(c.backend, c.device): [] for c in part.judged}
+    for scene in part.scenes(lambda cell: cell.ranked):
+        fastest = median(best(scene.cells).fit_s)
+        for key, own in grouped(scene.cells, lambda cell: (cell.backend, cell.device)).items():
+            ratios[key].append(median(best(own).fit_s) / fastest)
+    return {key: sorted(each) for key, each in ratios.items()}
+
+
+def _gap(cell: Cell) -> float:
+    return max(cell.gap or 0, LEAST_GAP)
+
+
+def _phases(scene: Scene, canvas: Canvas) -> None:
+    bests = map(best, grouped(scene.cells, lambda c: (c.backend, c.device, origin(c))).values())
+    order = sorted(bests, key=lambda cell: (not cell.ranked, median(cell.fit_s)))
+    cells, name = spread(order, _MOST_ROWS), namer(scene.cells)
+    if len(cells) < len(order):
+        canvas.notes.append(f"{len(cells)} of {len(order)} rows are drawn.")
+    for row, cell in enumerate(cells):
+        for at, (phase, marker) in enumerate(_PHASE_MARKERS.items()):
+            if time := phase_seconds(cell).get(phase):
+                style: Any = {"marker": marker, "markersize": 6 if phase == "training" else 3.6}
+                canvas.key(phase, color=GREY, linestyle="", **style)
+                style |= {"color": canvas.looks[cell.backend].color, **canvas.fill(cell)}
+                canvas.axes.plot(time, row + 0.16 * (at - 1.5), **style)
+    canvas.log("x", "time", seconds)
+    canvas.axes.grid(False, axis="y")
+    for row in range(0, len(cells), 2):
+        canvas.axes.axhspan(row - 0.5, row + 0.5, color="#f4f5f6", linewidth=0, zorder=0)
+    names = [
+        "\n".join(label(s, 34) for s in name(c).replace(" (", "\0(").split("\0")) for c in cells
+    ]
+    canvas.rows(names, 24)
+    canvas.least_plot_width = 190
+
+
+def _trade_offs(scene: Scene, canvas: Canvas) -> None:
+    for cell in scene.cells:
+        style = canvas.pen(cell.backend) | canvas.fill(cell)
+        canvas.axes.plot(median(cell.fit_s), drawable(_gap(cell)), zorder=3, **style)
+    front = best_trade_offs(scene.cells)
+    times, gaps = [median(cell.fit_s) for cell in front], drawable([_gap(cell) for cell in front])
+    ring: dict[str, Any] = {"marker": "o", "markersize": 10, "markerfacecolor": "none"}
+    canvas.axes.plot(times, gaps, color=FAINT, drawstyle="steps-post")
+    canvas.plot(times, gaps, "best trade-off", color=GREY, linestyle="", **ring)
+    canvas.notes.append(f"Ringed, from the left: {listed(list(map(namer(scene.cells), front)))}.")
+    canvas.tolerance(scene.part.run.info.tolerance)
+    canvas.log("x", "warm fit", seconds)
+    canvas.log("y", "gap")
+
+
+def _profile(part: Part, canvas: Canvas) -> None:
+    ratios, datasets = slowdowns(part), len(list(part.scenes()))
+    edge = max(10, 2 * max(ratio for each in ratios.values() for ratio in each))
+    for dash, cells in dashed(canvas, part.judged, (device,)):
+        keys = dict.fromkeys((cell.backend, cell.device) for cell in cells)
+        for at, key in enumerate(keys):
+            pen, own = canvas.pen(key[0]), ratios[key]
+            shares = [100 * solved / datasets for solved in range(len(own) + 1)]
+            x, y = [1, *own, edge], [*shares, shares[-1]]
+            canvas.axes.step(x, y, where="post", color=pen["color"], linestyle=dash)
+            # A marker at each step, and one more where the lines run together on the right.
+            last = edge / math.sqrt(2) ** (2 * (at + 0.5) / len(keys))
+            canvas.axes.plot([*own, last], y[1:], linestyle="", zorder=3, **pen)
+    canvas.notes.append(f"{counted(datasets, 'dataset')}.")
+    canvas.log("x", "warm fit, as a multiple of the fastest match", lambda v: f"{number(v)}×")
+    canvas.axes.set(ylim=(-4, 104), ylabel="datasets matched (%)")

@@ -1,0 +1,105 @@
+"""Datasets down and backends across: verdicts, and digits against certified values."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any
+
+from matplotlib import colormaps
+from matplotlib.collections import PolyCollection
+
+from regbench.report.figures.canvas import Canvas, label, text_width
+from regbench.report.figures.plan import Chart, Part
+from regbench.report.figures.style import GREY, INK
+from regbench.report.text import OUTCOMES, origin, outcome
+from regbench.runs.records import Cell
+from regbench.runs.speed import grouped
+
+_MOST_ROWS, _MOST_COLUMNS = 20, 12
+# Blue against orange, and darker as it gets worse, so that they differ in grey too.
+_OUTCOME_COLORS = {
+    "match": ("#d3e6f5", INK),
+    "close": ("#f6d671", INK),
+    "off": ("#e8833a", INK),
+    "diverged": ("#992b00", "white"),
+    "timeout": ("#5f6368", "white"),
+    "failed": (INK, "white"),
+    "skipped": ("#f1f2f3", GREY),
+}
+
+
+@dataclass(frozen=True)
+class Tile:
+    text: str
+    color: Any
+    ink: str
+
+
+def verdicts(part: Part) -> Iterator[Chart]:
+    return _grids(part, "Verdicts", part.run.cells, verdict_tile)
+
+
+def digits(part: Part) -> Iterator[Chart]:
+    cells = [c for c in part.judged if c.digits_against == "certified" and c.digits is not None]
+    return _grids(part, "Correct digits, of 15", cells, _digits_tile)
+
+
+def verdict_tile(cells: Sequence[Cell]) -> Tile:
+    """The worst outcome among the cells that ran, and how many had it if not all did."""
+    ran = [word for word in map(outcome, cells) if word != "skipped"] or ["skipped"]
+    worst = max(ran, key=OUTCOMES.index)
+    share = f" {ran.count(worst)}/{len(ran)}" if len(set(ran)) > 1 else ""
+    return Tile(worst + share, *_OUTCOME_COLORS[worst])
+
+
+def _digits_tile(cells: Sequence[Cell]) -> Tile:
+    least = min(cell.digits or 0 for cell in cells)
+    return Tile(f"{least:.1f}", colormaps["Blues"](least / 15), "white" if least > 9 else INK)
+
+
+def _grids(
+    part: Part, title: str, cells: Sequence[Cell], tile: Callable[[Sequence[Cell]], Tile]
+) -> Iterator[Chart]:
+    both = {cell.backend for cell in cells if origin(cell) == "as written"}
+    both &= {cell.backend for cell in cells if origin(cell) == "tuned"}
+
+    def column(cell: Cell) -> tuple[str, str]:
+        return cell.backend, (origin(cell) or "as written") if cell.backend in both else ""
+
+    groups = grouped(cells, lambda cell: (cell.label, column(cell)))
+    rows, backends = (
+        list(dict.fromkeys(n)) for n in ([c.label for c in cells], [c.backend for c in cells])
+    )
+    columns = sorted({key for _, key in groups}, key=lambda key: (backends.index(key[0]), key[1]))
+    pages = list(product(_pages(rows, _MOST_ROWS), _pages(columns, _MOST_COLUMNS)))
+    for page, (down, across) in enumerate(pages, 1):
+        tiles = {
+            (x, y): tile(groups[row, key])
+            for (y, row), (x, key) in product(enumerate(down), enumerate(across))
+            if (row, key) in groups
+        }
+        heads = [f"{label(backend, 20)}\n{kind}".strip() for backend, kind in across]
+        name = f"{title}, part {page} of {len(pages)}" if len(pages) > 1 else title
+        yield Chart(name, part.place, partial(_grid, down, heads, tiles))
+
+
+def _pages(items: list[Any], size: int) -> list[list[Any]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _grid(
+    rows: list[str], columns: list[str], tiles: dict[tuple[int, int], Tile], canvas: Canvas
+) -> None:
+    axes, corners = canvas.axes, ((-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5))
+    boxes = [[(x + dx, y + dy) for dx, dy in corners] for x, y in tiles]
+    colors = [tile.color for tile in tiles.values()]
+    axes.add_collection(PolyCollection(boxes, facecolors=colors, edgecolors="white", linewidths=2))
+    for (x, y), tile in tiles.items():
+        axes.text(x, y, tile.text, color=tile.ink, ha="center", va="center_baseline")
+    axes.set_xticks(range(len(columns)), columns)
+    axes.set(xlim=(-0.5, len(columns) - 0.5), frame_on=False)
+    axes.grid(False)
+    canvas.rows([label(row, 56) for row in rows], 19)
+    widest = max(map(text_width, [*columns, *(tile.text for tile in tiles.values())]))
+    canvas.least_plot_width = len(columns) * (widest + 8)

@@ -1,0 +1,45 @@
+"""Logarithmic axes with few ticks, labelled in plain text."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regbench_backends.protocol import Array
+
+LEAST_GAP = 1e-16  # a gap of exactly 0 has no place on a logarithmic axis
+_SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_MOST_TICKS = 6
+
+
+def drawable(values: ArrayLike) -> Array:
+    """NaN in place of what a blow-up left, which would overflow the axis' own arithmetic."""
+    array = np.asarray(values, dtype=np.float64)
+    return np.where(np.abs(array) < 1e100, array, np.nan)
+
+
+def number(value: float) -> str:
+    if 1e-3 <= value < 1e5:
+        return f"{value:,g}"
+    mantissa, exponent = f"{value:.0e}".split("e")
+    power = "10" + str(int(exponent)).translate(_SUPERSCRIPT)
+    return power if mantissa == "1" else f"{mantissa}×{power}"
+
+
+def log_limits(values: Iterable[float]) -> tuple[float, float]:
+    """At least a factor of ten wide, so that noise is not blown up into a difference."""
+    logs = [math.log10(value) for value in values if 0 < value < math.inf] or [0.0]
+    low, high = min(logs), max(logs)
+    margin = max(0.06 * (high - low), (1 - (high - low)) / 2)
+    return 10 ** (low - margin), 10 ** (high + margin)
+
+
+def log_ticks(low: float, high: float, words: Callable[[float], str]) -> dict[float, str]:
+    decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for steps in ((1, 2, 5), (1, 3), (1,)):
+        ticks = [t for d in decades for step in steps if low <= (t := float(f"{step}e{d}")) <= high]
+        if len(ticks) <= _MOST_TICKS:
+            break
+    stride = math.ceil(len(ticks) / _MOST_TICKS)
+    return {tick: words(tick) for tick in ticks if round(math.log10(tick)) % stride == 0}

@@ -1,0 +1,66 @@
+"""How charts look: one colour and one marker for each backend."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+INK, GREY, FAINT = "#1a1a1a", "#5f6368", "#c4c7cc"
+FONT_SIZE = 8
+DASHES: tuple[Any, ...] = ("-", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (9, 3)))
+
+RC: dict[Any, Any] = {
+    "font.size": FONT_SIZE,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "text.parse_math": False,  # a $ in a name is a dollar
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.limits": (-4, 6),
+    "grid.color": "#ebedef",
+    "grid.linewidth": 0.6,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 5,
+    "lines.markeredgewidth": 0.9,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "regbench",  # element ids are otherwise random
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+}
+
+
+@dataclass(frozen=True)
+class Look:
+    color: str
+    marker: str
+
+
+# Okabe and Ito's colours, then Paul Tol's. No twelve colours are distinct for every reader,
+# so the marker says the same again.
+_BUILT_IN = {
+    "keras": Look("#D55E00", "o"),
+    "keras-fused": Look("#E69F00", "p"),
+    "tape-eager": Look("#56B4E9", "<"),
+    "tape": Look("#0072B2", "s"),
+    "tape-xla": Look("#009E73", "^"),
+    "v1": Look("#CC79A7", "D"),
+    "numpy": Look("#999933", "v"),
+    "jax": Look("#332288", ">"),
+    "keras-jax": Look("#882255", "h"),
+    "sklearn": Look("#555555", "P"),
+    "statsmodels": Look("#997700", "X"),
+    "solve": Look("#000000", "*"),
+}
+_SPARE_COLORS = ("#AA4499", "#44AA99", "#CC6677", "#6699CC", "#117733")
+_SPARE_MARKERS = "dHo^sv"
+
+
+def looks(backends: Iterable[str]) -> dict[str, Look]:
+    others = sorted(set(backends) - set(_BUILT_IN))
+    spares = map(Look, cycle(_SPARE_COLORS), cycle(_SPARE_MARKERS))
+    return _BUILT_IN | dict(zip(others, spares, strict=False))

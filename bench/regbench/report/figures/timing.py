@@ -1,0 +1,135 @@
+"""Warm fits against batch size and against the size of the data."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+from typing import Any
+
+from regbench.report.figures.canvas import Canvas
+from regbench.report.figures.plan import Chart, Part, Scene, dashed, spread
+from regbench.report.figures.scales import number
+from regbench.report.text import FACETS, batch, counted, device, distinction, precision
+from regbench.runs.records import Cell, Reference
+from regbench.runs.speed import grouped
+from regbench.runs.wording import seconds
+
+_MOST_BATCH_TICKS = 7
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    words: Callable[[float], str]
+    samples: Callable[[Cell, Reference], Sequence[float]]  # none if it does not apply to the cell
+
+
+TIME = Measure("warm fit", seconds, lambda cell, _: cell.fit_s)
+THROUGHPUT = Measure(
+    "rows trained on per second",
+    number,
+    lambda c, ref: (
+        [ref.rows * c.epochs / time for time in c.fit_s] if c.recipe and c.epochs else ()
+    ),
+)
+
+
+def best(cells: Sequence[Cell]) -> Cell:
+    """The fastest that may be ranked or, with none, the one nearest the exact answer."""
+    if ranked := [cell for cell in cells if cell.ranked]:
+        return min(ranked, key=lambda cell: median(cell.fit_s))
+    return min(cells, key=lambda cell: float("inf") if cell.gap is None else cell.gap)
+
+
+def by_batch(measure: Measure, part: Part) -> Iterator[Chart]:
+    for scene in part.scenes(partial(_measured, measure, part)):
+        if len({cell.batch_size for cell in scene.cells} - {None}) > 1:
+            yield scene.chart(_by_batch, measure)
+
+
+def by_size(measure: Measure, part: Part) -> Iterator[Chart]:
+    """A chart for each width that has several lengths, and one of all the widths together."""
+    references = part.run.references
+    cells = [cell for cell in part.judged if _measured(measure, part, cell)]
+    widths = grouped(cells, lambda cell: _width(references[cell.reference]))
+    for width, alike in widths.items():
+        if len({references[cell.reference].rows for cell in alike}) > 2:
+            yield Chart(width, part.place, partial(_by_rows, part, measure, alike))
+    for words, alike in grouped(cells, distinction(cells, (device, precision))).items():
+        if len({references[cell.reference].size for cell in alike}) > 1:
+            title = f"All datasets: {words}" if words else "All datasets"
+            yield Chart(title, part.place, partial(_by_values, part, measure, alike))
+
+
+def _measured(measure: Measure, part: Part, cell: Cell) -> bool:
+    return bool(measure.samples(cell, part.run.references[cell.reference]))
+
+
+def _width(reference: Reference) -> str:
+    features, targets = len(reference.features), len(reference.targets)
+    return f"{counted(features, 'feature')}, {counted(targets, 'target')}"
+
+
+def _series(
+    canvas: Canvas, points: Sequence[tuple[float, Cell, Sequence[float]]], dash: Any
+) -> None:
+    """One backend's medians, each with a bar from its least sample to its greatest."""
+    xs, cells, samples = zip(*sorted(points, key=lambda point: point[0]), strict=True)
+    pen, medians = canvas.pen(cells[0].backend), [median(each) for each in samples]
+    canvas.axes.plot(xs, medians, color=pen["color"], linestyle=dash)
+    lows, highs = list(map(min, samples)), list(map(max, samples))
+    canvas.axes.vlines(xs, lows, highs, color=pen["color"], linewidth=0.8)
+    for x, y, cell in zip(xs, medians, cells, strict=True):
+        canvas.axes.plot(x, y, zorder=3, **pen, **canvas.fill(cell))
+
+
+def _by_batch(scene: Scene, measure: Measure, canvas: Canvas) -> None:
+    reference = scene.reference
+    given = {cell.batch_size for cell in scene.cells if cell.batch_size}
+    sizes = {
+        size: reference.rows if size == "full" else min(size, reference.rows) for size in given
+    }
+    ends = min(sizes.values()), max(sizes.values())
+    trained = [cell for cell in scene.cells if cell.batch_size]
+    for dash, cells in dashed(canvas, trained, [facet for facet in FACETS if facet is not batch]):
+        for own in grouped(cells, lambda cell: cell.backend).values():
+            points = [
+                (sizes[c.batch_size], c, measure.samples(c, reference)) for c in own if c.batch_size
+            ]
+            _series(canvas, points, dash)
+    closed = grouped((c for c in scene.cells if not c.batch_size), lambda cell: cell.backend)
+    for cell in map(best, closed.values()):
+        _series(canvas, [(x, cell, measure.samples(cell, reference)) for x in ends], "-")
+    canvas.log("x", "batch size (rows)")
+    canvas.log("y", measure.name, measure.words)
+    ticks = spread(sorted(set(sizes.values())), _MOST_BATCH_TICKS)
+    # Labels need room: drop a tick that is within a ninth of the axis of the next.
+    room = (ends[1] / ends[0]) ** (1 / 9)
+    ticks = [a for a, b in zip(ticks, [*ticks[1:], None], strict=True) if not b or b / a > room]
+    canvas.axes.set_xticks(ticks, ["full" if t == reference.rows else f"{t:,}" for t in ticks])
+    canvas.axes.set_xlim(ends[0] / room**0.5 / 1.05, ends[1] * room**0.5 * 1.05)
+
+
+def _sizes(
+    part: Part, measure: Measure, cells: Sequence[Cell], size: Callable[[Reference], int]
+) -> Iterator[list[tuple[float, Cell, Sequence[float]]]]:
+    """For each backend, its best cell on each dataset."""
+    for own in grouped(cells, lambda cell: cell.backend).values():
+        bests = map(best, grouped(own, lambda cell: cell.reference).values())
+        pairs = ((cell, part.run.references[cell.reference]) for cell in bests)
+        yield [(size(ref), cell, measure.samples(cell, ref)) for cell, ref in pairs]
+
+
+def _by_rows(part: Part, measure: Measure, cells: list[Cell], canvas: Canvas) -> None:
+    for dash, alike in dashed(canvas, cells, (device, precision)):
+        for points in _sizes(part, measure, alike, lambda reference: reference.rows):
+            _series(canvas, points, dash)
+    canvas.log("x", "rows fitted")
+    canvas.log("y", measure.name, measure.words)
+
+
+def _by_values(part: Part, measure: Measure, cells: list[Cell], canvas: Canvas) -> None:
+    for points in _sizes(part, measure, cells, lambda reference: reference.size):
+        _series(canvas, points, "")  # unlike datasets do not lie on one curve
+    canvas.log("x", "rows × features × targets")
+    canvas.log("y", measure.name, measure.words)

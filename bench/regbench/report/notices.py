@@ -1,0 +1,45 @@
+"""Findings, and cells that gave no result, with the cells that share one listed together."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from regbench.report.text import namer, shortened
+from regbench.runs.records import Run, Status
+from regbench.runs.speed import grouped
+from regbench.runs.wording import listed
+
+_MOST_TEXT, _MOST_LOG, _MOST_NAMES = 1500, 2000, 8
+
+
+@dataclass(frozen=True)
+class Notice:
+    cells: str
+    text: str
+    verbatim: str  # a remedy, or the end of a log
+
+
+def findings_of(run: Run) -> dict[tuple[str, str], list[Notice]]:
+    """By dataset and code."""
+    notices = defaultdict(list)
+    for label, cells in grouped(run.cells, lambda cell: cell.label).items():
+        name, sharing = namer(cells), defaultdict(list)
+        for cell in cells:
+            for finding in cell.findings:
+                sharing[finding].append(name(cell))
+        for finding, names in sharing.items():
+            message = shortened(finding.message, _MOST_TEXT)
+            notice = Notice(listed(names, _MOST_NAMES), message, finding.remedy)
+            notices[label, finding.code].append(notice)
+    return dict(notices)
+
+
+def troubles_of(run: Run) -> dict[Status, list[Notice]]:
+    """By status, failures first."""
+    notices: dict[Status, list[Notice]] = {}
+    for status in (Status.FAILED, Status.TIMEOUT, Status.SKIPPED):
+        own = (cell for cell in run.cells if cell.status == status)
+        for reason, cells in grouped(own, lambda cell: cell.reason or "").items():
+            names = listed([cell.id for cell in cells], _MOST_NAMES)
+            notice = Notice(names, shortened(reason, _MOST_TEXT), cells[0].log[-_MOST_LOG:])
+            notices.setdefault(status, []).append(notice)
+    return notices
