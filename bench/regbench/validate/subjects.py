@@ -91,12 +91,16 @@ def _in_batches(model: Any) -> Callable[[Any], Any]:
     return call
 
 
+def _is_column(first: Any, rows: int, parts: int) -> bool:
+    """Whether a list holds one array for each output, rather than one entry for each row."""
+    return np.shape(first)[:1] == (rows,) and (parts != rows or np.ndim(first) > 1)
+
+
 def _matrix(output: Any, rows: int, targets: int | None = None) -> Array:
     if isinstance(output, dict):
         output = list(output.values())
-    if isinstance(output, list | tuple) and all(np.shape(part)[:1] == (rows,) for part in output):
-        if len(output) != rows or np.ndim(output[0]) > 1:  # one array for each output
-            output = np.column_stack([np.asarray(part) for part in output])
+    if isinstance(output, list | tuple) and output and _is_column(output[0], rows, len(output)):
+        output = np.column_stack([np.asarray(part) for part in output])
     try:
         values = np.asarray(
             output.detach().cpu() if hasattr(output, "detach") else output, np.float64

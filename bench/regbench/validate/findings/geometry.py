@@ -19,7 +19,7 @@ from regbench_backends.protocol import Array
 class Frame:
     """One choice of units for the weights, and the principal axes of the loss in those units."""
 
-    design: Array  # point = design @ weights
+    design: Array  # point = design @ weights, with the bias last
     axes: Array  # orthonormal columns, steepest first
     curvatures: Array  # the eigenvalues of XᵀX / n along them
 
@@ -60,9 +60,6 @@ class Geometry:
         level = np.asarray(intercept + coef @ self.centre)[..., None]
         return np.concatenate([level, slopes], axis=-1) if self.lead else slopes
 
-    def coef(self, point: Array) -> Array:
-        return self.whitening @ point[self.lead :]
-
     def coordinates(self, X: Array) -> Array:
         """Rows such that `coordinates(X) @ point` is that point's predictions."""
         return np.hstack([np.ones((len(X), self.lead)), (X - self.centre) @ self.whitening])
@@ -89,4 +86,5 @@ class Geometry:
 
     @cached_property
     def white(self) -> Frame:
-        return Frame(np.eye(self.size), np.eye(self.size), np.ones(self.size))
+        axes = np.eye(self.size)
+        return Frame(np.roll(axes, -self.lead, axis=1), axes, np.ones(self.size))

@@ -1,7 +1,7 @@
 """Where training may have started, and the way that Adam goes from there."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +24,13 @@ class Start:
     point: Array  # where weights of zero are
     unit: float  # of the scaled target
     variances: tuple[tuple[float, float], ...]  # of an initial weight, each after its prior
+    bias: bool  # the last weight is one, and starts at 0
+
+    @property
+    def drawn(self) -> Array:
+        """1 for each weight that starts at random."""
+        count = self.frame.design.shape[1]
+        return np.where(np.arange(count) < count - self.bias, 1.0, 0.0)
 
 
 def starts(case: Case) -> list[Start]:
@@ -33,30 +40,32 @@ def starts(case: Case) -> list[Start]:
     variances = ((1.0, inits[recipe.init][1]),) if recipe else tuple(inits.values())
     zero = np.zeros(geometry.size)
     mean = case.answer * (np.arange(geometry.size) < geometry.lead)
+    start = partial(Start, variances=variances, bias=case.exact.fit_intercept)
     known = {
-        "none": Start("raw", 0.5, geometry.raw, zero, 1.0, variances),
-        "features": Start("standardised", 0.3, geometry.standard, zero, 1.0, variances),
-        "standard": Start("standardised", 0.1, geometry.standard, mean, case.spread, variances),
+        "none": start("raw", 0.55, geometry.raw, zero, 1.0),
+        "features": start("standardised", 0.35, geometry.standard, zero, 1.0),
+        "standard": start("standardised", 0.05, geometry.standard, mean, case.spread),
     }
     if recipe and recipe.scaling == "whiten":
-        return [Start("whitened", 1.0, geometry.white, mean, case.spread, variances)]
+        return [start("whitened", 1.0, geometry.white, mean, case.spread)]
     if recipe:
         return [known[recipe.scaling or "standard"]]
     min_max = geometry.frame(case.survey.x_low, case.survey.x_range)
-    return [*known.values(), Start("min-max scaled", 0.1, min_max, zero, 1.0, variances)]
+    return [*known.values(), start("min-max scaled", 0.05, min_max, zero, 1.0)]
 
 
-def adam_paths(design: Array, goal: Array, variances: Sequence[float]) -> tuple[Array, Array]:
+def adam_paths(start: Start, goal: Array) -> tuple[Array, Array]:
     """Times (rate × steps), and points shaped variants × times × draws × axes.
 
     This is Adam in the limit of a small rate, dw/dt = −g / √v, where v is a running mean of g².
     Adding a bound on the curvature to the divisor keeps long steps stable.
     """
+    design, variances = start.frame.design, [variance for _, variance in start.variances]
     hessian, pull = design.T @ design, design.T @ goal
     bound = np.abs(hessian).sum(1) + 1e-300
     reach = np.abs(np.linalg.lstsq(design, goal)[0]).max() + np.sqrt(max(variances))
     times = 3e-3 * reach * _GROWTH ** np.arange(200)
-    draws = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(pull)))
+    draws = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(pull))) * start.drawn
     initial = np.sqrt(variances)[:, None, None] * np.vstack([draws, -draws])
     weights = np.tile(initial, (len(_MEMORIES), 1, 1))
     memory = np.repeat(_MEMORIES, len(variances))[:, None, None]

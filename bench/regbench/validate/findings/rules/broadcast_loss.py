@@ -1,6 +1,6 @@
 """A loss that compares every prediction in a batch with every target in it.
 
-Of the batch² pairs only one in each `batch` is right, so the slopes come out 1 / batch of their size.
+Only one pair in `batch` belongs together, so the slopes come out at 1 / batch of their size.
 """
 
 from collections.abc import Iterator

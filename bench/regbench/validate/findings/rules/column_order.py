@@ -14,9 +14,11 @@ CODE = "column-order"
 
 
 def hypotheses(case: Case) -> Iterator[Hypothesis]:
+    from scipy.optimize import linear_sum_assignment
+
     count = len(case.coef)
-    order = np.empty(count, int)  # the column that each of the model's inputs was trained on
-    order[np.argsort(case.coef)] = np.argsort(case.exact_coef)
+    costs = np.abs(case.coef[:, None] - case.exact_coef) * case.geometry.scale
+    _, order = linear_sum_assignment(costs)  # the column that each input was trained on
     moved = int((order != np.arange(count)).sum())
     if not moved:
         return
@@ -34,12 +36,12 @@ def hypotheses(case: Case) -> Iterator[Hypothesis]:
         )
         return Finding(CODE, message, remedy)
 
-    # Sorting always brings coefficients closer, so the prior is shared among all such orders.
+    # Reordering always brings coefficients closer, so the prior is shared among all such orders.
     orders = min(math.perm(count, moved), 10**100)
     yield Hypothesis(
         code=CODE,
         prior=0.02 / orders,
         leftovers=leftover[None],
-        scatter=0.03 * min(case.noise + 0.05 * case.spread, case.distance),
+        scatter=min(0.1 * case.spread, 0.03 * case.distance),
         finding=finding,
     )

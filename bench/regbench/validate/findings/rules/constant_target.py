@@ -16,7 +16,7 @@ def finding(case: Case) -> Finding | None:
         return None
     message = (
         f"There is nothing to learn: {listed(compress(exact.targets, constant))} is "
-        f"{exact.y_mean[constant][0]:.6g} in all {exact.rows:,} rows. It is probably the wrong column."
+        f"{exact.y_mean[constant][0]:.6g} in all {exact.rows:,} rows. Is it the right column?"
     )
     remedy = "# Set y to a column that varies, and train again."
     return Finding(CODE, message, "--target COLUMN" if case.context.backend else remedy)

@@ -18,7 +18,8 @@ def finding(case: Case) -> Finding:
     """Also for predictions that are not finite, where there is nothing to weigh."""
     size = "not finite"
     if np.isfinite(case.judgement.gap):
-        size = f"off by {about(case.judgement.gap * case.yardstick / case.spread)} times the spread of y"
+        times = case.judgement.gap * case.yardstick / case.spread
+        size = f"off by {about(times)} times the spread of y"
     if case.clues.closed_form or not case.exact.rank:
         return Finding(CODE, f"The predictions are {size}.", refit(case, "Fit again in float64."))
     raw, standard = (

@@ -22,7 +22,7 @@ def hypotheses(case: Case) -> Iterator[Hypothesis]:
         stepping = 0.5 * case.spread
     yield Hypothesis(
         code=CODE,
-        prior=0.3,
+        prior=0.7,
         leftovers=(case.fit - case.answer)[None],
         scatter=max(0.7 * sampling, 0 if case.clues.closed_form else stepping),
         gated=False,

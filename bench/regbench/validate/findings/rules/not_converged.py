@@ -30,11 +30,14 @@ def _descent(case: Case, start: Start) -> Iterator[Hypothesis]:
     speeds, way = 2 * frame.curvatures / targets, (case.answer - start.point) @ frame.axes
 
     def curve(times: Array) -> Array:
-        return case.answer - (np.exp(-np.outer(times, speeds)) * way) @ frame.axes.T
+        return np.asarray(case.answer - (np.exp(-np.outer(times, speeds)) * way) @ frame.axes.T)
 
     low, high = _known_times(case) or (0.05 / speeds[0], 12 / speeds[-1])
     times, weights, leftovers = along_curve(case, curve, low, high)
     remaining = np.exp(-2 * np.outer(times, speeds))
+    drawn = start.unit**2 * np.minimum(
+        (frame.axes.T @ frame.design) ** 2 @ start.drawn, frame.curvatures
+    )
 
     def finding(best: int) -> Finding:
         errors = np.abs((case.fit - case.answer) @ frame.axes)
@@ -43,8 +46,8 @@ def _descent(case: Case, start: Start) -> Iterator[Hypothesis]:
             np.log(np.maximum(2 * errors[flat] / case.allowed, 1)) / speeds[flat], initial=0
         )
         evidence = (
-            f"{np.sum(errors[flat] ** 2) / case.distance**2:.0%} of the squared error lies along the "
-            f"{flat.sum()} flattest of the loss's {len(flat)} axes, which descent is slowest to cover."
+            f"{np.sum(errors[flat] ** 2) / case.distance**2:.0%} of the squared error lies along "
+            f"the flattest {flat.sum()} of the loss's {len(flat)} axes, where descent is slowest."
         )
         if flat.all():
             covered = max(1 - case.distance / (np.linalg.norm(way) or case.distance), 0)
@@ -63,7 +66,7 @@ def _descent(case: Case, start: Start) -> Iterator[Hypothesis]:
             prior=_PRIOR * start.prior * prior,
             leftovers=leftovers,
             weights=weights,
-            slack=remaining * (variance * start.unit**2 * frame.curvatures + (wander * way) ** 2),
+            slack=remaining * (variance * drawn + (wander * way) ** 2),
             frame=frame,
             finding=finding,
         )
@@ -85,7 +88,7 @@ def _adam(case: Case, start: Start) -> Iterator[Hypothesis]:
     if not way.any():
         return
     frame = start.frame
-    times, paths = adam_paths(frame.design, way, [variance for _, variance in start.variances])
+    times, paths = adam_paths(start, way)
     errors = start.unit * (paths - way) @ frame.axes  # variants × times × initial weights × axes
     mean = errors.mean(2).reshape(-1, len(way))
     slack = 2 * errors.var(2).reshape(mean.shape) + (0.15 * mean) ** 2

@@ -29,7 +29,7 @@ def hypotheses(case: Case) -> Iterator[Hypothesis]:
     Z = case.geometry.coordinates(case.survey.X)
     residuals = case.survey.y - Z @ case.answer
     for name, (prior, weight) in _LOSSES.items():
-        shift = case.fit - case.answer
+        shift: Array = case.fit - case.answer
         for _ in range(_ROUNDS):
             weighted = Z.T * weight(np.maximum(np.abs(residuals - Z @ shift), 1e-4 * case.noise))
             shift = np.linalg.lstsq(weighted @ Z, weighted @ residuals)[0]

@@ -56,16 +56,17 @@ def _undo(case: Case, scaler: _Scaler, prior: float, on_x: int, on_y: int) -> Hy
     stretch = case.geometry.size * np.log(y_scale) - on_x * np.log(scaler.x_scale).sum()
 
     def finding(_: int) -> Finding:
+        remaining = np.linalg.norm(leftover)
         scaled = [name for name, on in (("X", on_x), ("y", on_y)) if on]
         story = f"was trained on {scaler.name} {' and '.join(scaled)}, but is used on raw values"
         if on_x < 0:
             story = f"was trained on raw X, but is given {scaler.name} X to predict from"
         message = (
             f"The model {story}. With that undone, the gap falls from "
-            f"{case.distance / case.yardstick:.3g} to {np.linalg.norm(leftover) / case.yardstick:.2g}."
+            f"{case.distance / case.yardstick:.3g} to {remaining / case.yardstick:.2g}."
         )
         remedy = refit(case, "Keep the scaling inside the model, so that it cannot be left out.")
-        if on_x >= 0 and np.linalg.norm(leftover) < 0.5 * case.allowed and case.exact.x_sd.all():
+        if on_x >= 0 and remaining < 0.5 * case.allowed and case.exact.x_sd.all():
             lines = (f"{name} = {scaler.code.format(name)}" for name in scaled)
             advice = "# Use the units of training. For new rows, reuse these statistics."
             remedy = "\n".join([advice, "import numpy as np", "", *lines])

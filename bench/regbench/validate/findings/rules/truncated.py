@@ -12,7 +12,8 @@ from regbench.validate.findings.remedies import refit, solve_directly
 from regbench.validate.findings.wording import left
 
 CODE = "truncated"
-_SMALL = 1e-4  # solvers cut at 1e-6 of the largest or below; in float32, at up to this
+# Where solvers cut, as a share of the largest singular value: scikit-learn, then the rest.
+_USUAL_CUT, _HIGHEST_CUT = 1e-6, 1e-4
 
 
 def hypotheses(case: Case) -> Iterator[Hypothesis]:
@@ -20,9 +21,9 @@ def hypotheses(case: Case) -> Iterator[Hypothesis]:
     if geometry.size == geometry.lead:
         return
     # scikit-learn centres first, perhaps after a scaler. A pseudo-inverse does neither.
-    yield from _cut(case, geometry.slopes_frame(1.0), _SMALL)
-    yield from _cut(case, geometry.slopes_frame(geometry.scale), _SMALL)
-    yield from _cut(case, geometry.raw, _SMALL if case.clues.closed_form else 1e-12)
+    yield from _cut(case, geometry.slopes_frame(1.0), _HIGHEST_CUT)
+    yield from _cut(case, geometry.slopes_frame(geometry.scale), _HIGHEST_CUT)
+    yield from _cut(case, geometry.raw, _HIGHEST_CUT if case.clues.closed_form else 1e-12)
 
 
 def _cut(case: Case, frame: Frame, small: float) -> Iterator[Hypothesis]:
@@ -44,4 +45,7 @@ def _cut(case: Case, frame: Frame, small: float) -> Iterator[Hypothesis]:
         remedy = refit if case.clues.scikit_learn else solve_directly
         return Finding(CODE, message, remedy(case, "Centre and scale the columns before solving."))
 
-    yield Hypothesis(code=CODE, prior=0.3, leftovers=case.fit - points, finding=finding)
+    weights = np.where(ranks == np.sum(ratios >= _USUAL_CUT), 0.8, 0.2 / len(ranks))
+    yield Hypothesis(
+        code=CODE, prior=1.0, leftovers=case.fit - points, weights=weights, finding=finding
+    )

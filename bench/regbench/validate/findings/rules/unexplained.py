@@ -7,7 +7,7 @@ import numpy as np
 
 from regbench.validate.findings.case import Case
 from regbench.validate.findings.finding import Finding
-from regbench.validate.findings.hypothesis import Hypothesis
+from regbench.validate.findings.hypothesis import Hypothesis, along_curve
 from regbench.validate.findings.remedies import refit
 
 CODE = "unexplained"
@@ -20,6 +20,7 @@ def hypotheses(case: Case) -> Iterator[Hypothesis]:
     prior = _PRIOR * (1e-3 if case.context.recipe else 1)
     common = partial(Hypothesis, code=CODE, gated=False, finding=lambda _: finding(case))
     yield common(prior=0.4 * prior, leftovers=error[None], scatter=10 * case.distance)
+    yield _one_coefficient(case, 0.1 * prior)
     if not 0 < geometry.lead < geometry.size:
         return
     slopes = np.arange(geometry.size) > 0
@@ -39,6 +40,22 @@ def hypotheses(case: Case) -> Iterator[Hypothesis]:
         weights=np.where(kept, 0.4 / 24, 0.6) * 0.1 / len(shapes),
         slack=sizes[size, None] ** 2 * shapes[shape],
         frame=geometry.white,
+    )
+
+
+def _one_coefficient(case: Case, prior: float) -> Hypothesis:
+    """The coefficient that is most wrong is off by some factor, and the rest is right."""
+    column = np.argmax(np.abs(case.coef - case.exact_coef) * case.geometry.rms)
+    term = case.geometry.point(case.exact_coef * (np.arange(len(case.coef)) == column), 0.0)
+    _, weights, leftovers = along_curve(
+        case, lambda factors: case.answer + np.outer(factors - 1, term), 1e-3, 1e3
+    )
+    return Hypothesis(
+        code=CODE,
+        prior=prior,
+        leftovers=leftovers,
+        weights=weights,
+        finding=lambda _: finding(case),
     )
 
 
