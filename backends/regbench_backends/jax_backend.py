@@ -17,7 +17,7 @@ class JaxOps:
     while_loop = staticmethod(jax.lax.while_loop)
     transpose = staticmethod(jnp.transpose)
     sum = staticmethod(jnp.sum)
-    where = staticmethod(jnp.where)
+    where: Any = staticmethod(jnp.where)
     cast = staticmethod(jnp.asarray)
     upload = staticmethod(RUNTIME.upload)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from regbench_backends.compiled import PROGRAMS
 from regbench_backends.protocol import Array
-from regbench_backends.runtime import Runtime, usable_cores
+from regbench_backends.runtime import Runtime, logical_cpus, usable_cores
 
 
 def _jax_devices() -> dict[str, Any]:
@@ -39,8 +39,9 @@ class JaxRuntime(Runtime):
     def why_no_gpu(self) -> str:
         return "JAX sees no GPU. With an NVIDIA driver: pip install 'jax[cuda12]'"
 
-    def pin_threads(self, threads: int) -> None:
-        # JAX has no setting for this: it sizes its pool by the cores that it may use.
+    def configure(self, device: str, threads: int) -> None:
+        jax.config.update("jax_num_cpu_devices", logical_cpus(device))
+        # JAX has no setting for threads: it sizes its pool by the cores that it may use.
         if hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
 

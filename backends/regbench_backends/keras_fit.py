@@ -110,5 +110,5 @@ class KerasTrainer(ABC):
         )
 
     def _weights(self) -> Weights:
-        weights, bias, *_ = *self.model.get_weights(), self.problem.bias
+        weights, bias = [*self.model.get_weights(), self.problem.bias][:2]
         return weights.copy(), bias.copy()

@@ -1,6 +1,7 @@
 """What a framework keeps per process: devices, threads, compiled programs, device memory."""
 
 import os
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -13,6 +14,17 @@ _INSTALL = {"tensorflow": "pip install tensorflow", "jax": "pip install '.[jax]'
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _blas_threads() -> int:
+    from threadpoolctl import threadpool_info
+
+    return max((int(pool["num_threads"]) for pool in threadpool_info()), default=1)
+
+
+def logical_cpus(device: str) -> int:
+    return int(device.removeprefix("cpu:")) + 1 if device.startswith("cpu:") else 1
 
 
 class Runtime:
@@ -35,13 +47,14 @@ class Runtime:
         if device not in found:
             raise Unsupported(f"{self.name} has no device {device}, only {', '.join(found)}")
 
-    def pin_threads(self, threads: int) -> None:
-        """Call before the first computation. BLAS is pinned through the environment."""
+    def configure(self, device: str, threads: int) -> None:
+        """Take the process over, before its first computation. The environment pins BLAS.
+
+        Asking for `cpu:N` splits the CPU into logical devices, which tests placement with no GPU.
+        """
 
     def threads(self) -> int:
-        from threadpoolctl import threadpool_info
-
-        return max((int(pool["num_threads"]) for pool in threadpool_info()), default=1)
+        return _blas_threads()
 
     def upload(self, array: Array, device: str) -> object:
         """Put an array on the device, and return once it has arrived."""

@@ -64,7 +64,7 @@ class Scaling:
         """V Σ⁻¹ Vᵀ of the standardised rows. QR keeps the directions that XᵀX would lose."""
         triangle = np.empty((0, X.shape[1]))
         for rows in blocks(X):
-            triangle = np.linalg.qr(np.vstack([triangle, self.features(X[rows])]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, self.features(X[rows])]), "r"))
         _, singular, vt = np.linalg.svd(triangle / np.sqrt(len(X)), full_matrices=False)
         kept = singular > 1e-12 * singular[0]
         return np.asarray((vt[kept].T / singular[kept]) @ vt[kept])

@@ -24,7 +24,7 @@ class Placement:
     tf32: bool = False
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"(cpu|gpu)(:\d+)?", self.device):
+        if not re.fullmatch(r"(cpu|gpu)(:(0|[1-9]\d?))?", self.device):
             raise unknown("device", self.device, ["cpu", "gpu", "gpu:N"])
         if self.dtype not in DTYPES:
             raise unknown("dtype", self.dtype, DTYPES)

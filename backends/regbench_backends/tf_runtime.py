@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from regbench_backends.compiled import PROGRAMS
 from regbench_backends.protocol import Array
-from regbench_backends.runtime import Runtime
+from regbench_backends.runtime import Runtime, logical_cpus
 from regbench_backends.staging import is_shareable
 
 
@@ -65,7 +65,9 @@ class TensorFlowRuntime(Runtime):
             cause = "its CUDA libraries are missing, or CUDA_VISIBLE_DEVICES hides the GPU"
         return f"TensorFlow sees no GPU: {cause}. With a driver: pip install '.[gpu]'"
 
-    def pin_threads(self, threads: int) -> None:
+    def configure(self, device: str, threads: int) -> None:
+        parts = [tf.config.LogicalDeviceConfiguration()] * logical_cpus(device)
+        tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         tf.config.threading.set_inter_op_parallelism_threads(threads)
         self.owns_process = True

@@ -22,6 +22,9 @@ Tuner = Callable[[Array, Array, Recipe], Recipe]
 class BackendRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """After `fit`: `coef_` and `intercept_` in the data's units, `recipe_` as run, and `fit_`."""
 
+    coef_: Array
+    intercept_: Array | float
+
     def __init__(
         self,
         backend: object = "numpy",

@@ -1,0 +1,58 @@
+"""Is a linear regression fit right, why not, and what is fastest?"""
+
+from typing import TYPE_CHECKING
+
+from regbench.report.frame import load_run
+from regbench.validate.exact import Solution, solve
+from regbench.validate.findings.finding import Finding
+from regbench.validate.judge import Verdict
+from regbench_backends.contract import check_backend
+from regbench_backends.epochs import StepTrainer
+from regbench_backends.errors import Unsupported, UsageError
+from regbench_backends.protocol import Fit, Problem, Regressor, Stop, Support, Trace, Trainer
+from regbench_backends.recipe import Recipe
+from regbench_backends.registry import locate
+from regbench_backends.staging import Placement
+from regbench_datasets import DataError
+
+if TYPE_CHECKING:
+    from regbench_backends.to_estimator import BackendRegressor
+
+__all__ = [
+    "DataError",
+    "Finding",
+    "Fit",
+    "Problem",
+    "Recipe",
+    "Regressor",
+    "Solution",
+    "StepTrainer",
+    "Stop",
+    "Support",
+    "Trace",
+    "Trainer",
+    "Unsupported",
+    "UsageError",
+    "Verdict",
+    "check_backend",
+    "load_run",
+    "regressor",
+    "solve",
+]
+
+
+def regressor(
+    backend: str | Regressor,
+    *,
+    recipe: Recipe | None = None,
+    device: str = "cpu",
+    dtype: str = "float32",
+) -> "BackendRegressor":
+    """A backend as a scikit-learn estimator. A recipe with no learning rate is tuned in `fit`."""
+    from regbench.harness.tuning import tuned
+    from regbench_backends.to_estimator import BackendRegressor
+
+    Placement(device, dtype)  # wrong names are refused here, not inside a cross-validation
+    if isinstance(backend, str):
+        locate(backend)
+    return BackendRegressor(backend, recipe=recipe, device=device, dtype=dtype, tuner=tuned)

@@ -1,10 +1,13 @@
 """The terminal. Markup is off, so that users' text stays text."""
 
 import sys
+import textwrap
+from collections.abc import Sequence
 
 import msgspec
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -33,3 +36,26 @@ def progress_bar() -> Progress:
         refresh_per_second=2,  # drawing competes for the cores that are being timed
         disable=not err.is_terminal,
     )
+
+
+def heading(text: str) -> None:
+    out.print(f"\n{plain(text)}", style="bold")
+
+
+def say(text: str, indent: int = 0) -> None:
+    for line in textwrap.wrap(plain(text), min(out.width, 100) - indent, break_on_hyphens=False):
+        out.print(" " * indent + line)
+
+
+def table(first: str, *rest: str, widths: Sequence[int] = (), text: bool = False) -> Table:
+    """A name, then numbers to the right, or with `text` more words. Nothing is cut short."""
+    result = Table(box=None, pad_edge=False, header_style="dim")
+    for at, name in enumerate((first, *rest)):
+        result.add_column(
+            name,
+            justify="right" if at and not text else "left",
+            overflow="fold",
+            min_width=widths[at] if widths else None,
+            no_wrap=bool(at) and not text,
+        )
+    return result

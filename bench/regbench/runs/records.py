@@ -80,6 +80,7 @@ class Curve:
     train_mae: Vector
     validation_mse: Vector = ()
     validation_mae: Vector = ()
+    test_mse: Vector = ()  # kept where the case has a log
     snapshots: tuple[Snapshot, ...] = ()  # kept where there is one feature, to draw the line
 
 

@@ -21,6 +21,7 @@ class RunWriter:
         self.folder, self.scratch = folder, folder / ".regbench-scratch"
         self.earlier = read_run(folder) if (folder / INFO).exists() else None
         self.references: dict[str, Reference] = {}
+        self.archive: Path | None = None
         if self.earlier is None:
             require_free(folder, [CELLS, REFERENCES])
 
@@ -67,7 +68,7 @@ class RunWriter:
     def _archive(self) -> None:
         """Copy the earlier run, whole, to the next free `earlier/N`."""
         places = (self.folder / "earlier" / str(number) for number in count(1))
-        place = next(place for place in places if not place.exists())
+        place = self.archive = next(place for place in places if not place.exists())
         for name in [*own_files(self.folder), CELLS, REFERENCES, INFO]:
             write_whole(place / name, (self.folder / name).read_bytes())
 
@@ -76,6 +77,7 @@ class RunWriter:
 def writing(folder: Path) -> Iterator[RunWriter]:
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file; --out takes a folder")
+    existed = folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     lock = os.open(folder, os.O_RDONLY)  # the system releases it however the process ends
     try:
@@ -89,5 +91,7 @@ def writing(folder: Path) -> Iterator[RunWriter]:
             yield writer
         finally:
             shutil.rmtree(writer.scratch, ignore_errors=True)
+            if not existed and not any(folder.iterdir()):
+                folder.rmdir()
     finally:
         os.close(lock)

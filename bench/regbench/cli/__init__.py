@@ -1,0 +1,49 @@
+"""The `regbench` command. Exit statuses are decided here and in the commands, never below."""
+
+import logging
+import sys
+
+import typer
+
+from regbench.cli import compare_command, list_command, report_command, run_command
+from regbench.cli.output import err, plain
+from regbench_backends.errors import Unsupported, UsageError
+from regbench_datasets import DataError
+
+app = typer.Typer(
+    help="Is a linear regression fit right, why not, and what is fastest?",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("run")(run_command.run)
+app.command("report")(report_command.report)
+app.command("compare")(compare_command.compare)
+app.command("list")(list_command.list_all)
+
+
+class _ToTerminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        err.print(plain(record.getMessage()), soft_wrap=True)
+
+
+def main() -> None:
+    logger = logging.getLogger("regbench")
+    logger.handlers, logger.propagate = [_ToTerminal()], False
+    logger.setLevel(logging.INFO)
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="regbench", standalone_mode=False)
+    except typer.TyperException as error:
+        status = _refuse(error.format_message())
+    except (UsageError, DataError, Unsupported, OSError) as error:
+        status = _refuse(str(error))
+    except MemoryError:
+        status = _refuse("out of memory")
+    except (typer.Abort, KeyboardInterrupt):
+        status = 130
+    sys.exit(status)
+
+
+def _refuse(message: str) -> int:
+    err.print(plain(f"error: {message}"), soft_wrap=True)
+    return 2

@@ -1,0 +1,140 @@
+"""A finished run in the terminal, within 100 columns."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.padding import Padding
+from rich.text import Text
+
+from regbench.cli.output import heading, out, plain, say, table
+from regbench.runs.advice import advise
+from regbench.runs.break_even import gpu_answer
+from regbench.runs.records import Cell, Run, Status
+from regbench.runs.speed import grouped, speed_against_keras
+from regbench.runs.wording import listed, seconds, setting, times
+
+_COLOURS = {"match": "green", "close": "yellow", "skipped": "dim"}
+
+
+def show_run(run: Run, page: Path) -> None:
+    certified = [cell for cell in run.cells if cell.digits_against == "certified"]
+    if certified and len(certified) == sum(cell.status == Status.OK for cell in run.cells):
+        _digits(certified)
+    _table(run)
+    _logs(run.cells)
+    _findings(run.cells)
+    _reasons(run.cells)
+    if advice := advise(run):
+        heading("What is fastest")
+    for entry in advice:
+        say(entry.label)
+        for sentence in entry.sentences():
+            say(sentence, indent=2)
+    if sentences := gpu_answer(run):
+        heading("CPU against GPU")
+    for sentence in sentences:
+        say(sentence)
+    out.print(plain(f"\nWritten: {page}"), soft_wrap=True)
+
+
+def _table(run: Run) -> None:
+    speeds = speed_against_keras(run.cells)
+    # One GPU that is missing would fill the table with rows that say the same thing.
+    many_skipped = sum(cell.status == Status.SKIPPED for cell in run.cells) > 12
+    shown = [cell for cell in run.cells if not (many_skipped and cell.status == Status.SKIPPED)]
+    columns = (
+        "batch",
+        "verdict",
+        "gap",
+        "digits",
+        "test RMSE",
+        "test R²",
+        "first",
+        "warm",
+        "vs keras",
+    )
+    for title, cells in grouped(shown, _title).items():
+        rows = table("backend", *columns, widths=(14, 5, 8, 7, 6, 9, 8, 7, 7, 8))
+        for cell in cells:
+            outcome = cell.verdict or cell.status
+            rows.add_row(
+                Text(plain(cell.backend)),
+                str(cell.batch_size or ""),
+                Text(outcome, _COLOURS.get(outcome, "red")),
+                _number(cell.gap, ".2g"),
+                _number(cell.digits, ".1f"),
+                _number(cell.test.rmse if cell.test else None, ".4g"),
+                _number(cell.test.r2 if cell.test else None, "#.4g"),
+                seconds(cell.first_fit_s),
+                seconds(cell.warm_s),
+                times(speeds.get(cell.id)),
+            )
+        heading(title)
+        out.print(rows)
+
+
+def _title(cell: Cell) -> str:
+    tuned = ", tuned" if cell.id.endswith("/tuned") else ""
+    return f"{cell.label}{tuned} ({cell.device}, {'TF32' if cell.tf32 else cell.dtype})"
+
+
+def _number(value: float | None, form: str) -> str:
+    return "" if value is None else format(value, form)
+
+
+def _digits(cells: Sequence[Cell]) -> None:
+    def column(cell: Cell) -> str:
+        return cell.backend + (f" {cell.batch_size}" if cell.batch_size else "")
+
+    for (device, dtype), alike in grouped(cells, lambda c: (c.device, c.dtype)).items():
+        columns = list(grouped(alike, column))
+        rows = table("dataset", *map(plain, columns))
+        for label, row in grouped(alike, lambda cell: cell.label).items():
+            found = {column(cell): cell.digits for cell in row}
+            rows.add_row(plain(label), *(_number(found.get(name), ".1f") for name in columns))
+        heading(f"Correct digits against the certified values ({device}, {dtype})")
+        out.print(rows)
+
+
+def _logs(cells: Sequence[Cell]) -> None:
+    """One log for each case that asks for one: its backends all take the same steps."""
+    logged = [c for c in cells if c.log_every and c.curve and not c.id.endswith("/tuned")]
+    for cell, *_ in grouped(logged, lambda c: (c.label, c.recipe)).values():
+        assert cell.curve and cell.log_every
+        curve = cell.curve
+        series = {
+            "gap": curve.gap,
+            "MSE": curve.train_mse,
+            "MAE": curve.train_mae,
+            "validation MSE": curve.validation_mse,
+            "validation MAE": curve.validation_mae,
+            "test MSE": curve.test_mse,
+        }
+        series = {name: values for name, values in series.items() if values}
+        rows = table("epoch", *series)
+        for at, epoch in enumerate(curve.epochs):
+            if epoch % cell.log_every == 0 or epoch == cell.epochs:
+                rows.add_row(str(epoch), *(f"{values[at]:.5g}" for values in series.values()))
+        heading(f"{cell.label} on {cell.backend}: {cell.epochs:,} epochs, {cell.stop}")
+        out.print(rows)
+
+
+def _findings(cells: Sequence[Cell]) -> None:
+    explained = [cell for cell in cells if cell.findings]
+    if explained:
+        heading("Findings")
+    groups = grouped(explained, lambda c: (c.label, c.recipe, tuple(f.code for f in c.findings)))
+    for (label, _, _), alike in groups.items():
+        say(f"{label}: {listed([setting(cell) for cell in alike])}")
+        for finding in alike[0].findings:
+            say(f"{finding.code}: {finding.message}", indent=2)
+            out.print(Padding(Text(plain(finding.remedy), "cyan"), (0, 0, 0, 4), expand=False))
+
+
+def _reasons(cells: Sequence[Cell]) -> None:
+    groups = grouped((c for c in cells if c.reason), lambda c: (c.status, c.reason))
+    if groups:
+        heading("Cells that did not run in full")
+    for (status, reason), alike in groups.items():
+        say(f"{status}: {reason}")
+        say(listed([cell.id for cell in alike], most=3), indent=2)

@@ -1,0 +1,1 @@
+"""Suites, planning, tuning, workers and timing."""

@@ -1,0 +1,78 @@
+"""This machine: what it is, and its turn-taking, so that one cell is timed at a time."""
+
+import fcntl
+import logging
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import psutil
+
+from regbench.runs.records import Host, Machine
+from regbench_backends.runtime import usable_cores
+
+_LIBRARIES = (
+    *("regbench", "numpy", "scipy", "scikit-learn", "statsmodels", "keras", "jax", "jaxlib"),
+    *("tensorflow", "tensorflow-cpu", "tf-nightly"),
+)
+
+
+def this_host() -> Host:
+    versions = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
+    machine = Machine(
+        name=os.environ.get("REGBENCH_MACHINE") or platform.node(),
+        cpu=_cpu(),
+        cores=usable_cores(),
+        memory_bytes=psutil.virtual_memory().total,
+        system=f"{platform.system()} {platform.machine()}",
+        gpus=_gpus(),
+    )
+    return Host(machine, versions)
+
+
+def _cpu() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
+
+
+def _gpus() -> tuple[str, ...]:
+    if shutil.which("nvidia-smi") is None:
+        return ()
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    answer = subprocess.run(query, capture_output=True, text=True, check=False)
+    lines = answer.stdout.splitlines() if answer.returncode == 0 else []
+    return tuple(line.replace(", ", ", driver ") for line in lines)
+
+
+@contextmanager
+def machine_to_ourselves() -> Iterator[None]:
+    """Wait until no other regbench process of this user is timing or tuning."""
+    path = Path(tempfile.gettempdir(), f"regbench-{os.getuid()}.lock")
+    lock = os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            _say_once("Another run is timing cells on this machine; the two will take turns.")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)
+
+
+@cache
+def _say_once(message: str) -> None:
+    logging.getLogger("regbench").info(message)

@@ -1,0 +1,82 @@
+"""Inside a worker: time one cell."""
+
+import time
+from dataclasses import replace
+
+from regbench.harness.memory import HostPeak
+from regbench.harness.preflight import probe, ready, require_affordable
+from regbench.harness.scoring import curve_of, scored
+from regbench.harness.task import Task, need_of
+from regbench.harness.timing import Stopwatch, Surroundings
+from regbench.runs.records import Cell, Status
+from regbench_backends.drift import DRIFT_LIMIT
+from regbench_backends.protocol import Problem, Trainer
+from regbench_backends.scaling import Scaling
+from regbench_backends.staging import require_observed, stage
+
+
+def measure(task: Task) -> Cell:
+    spec, recipe = task.spec, task.recipe
+    case, placement, device = spec.case, spec.placement, spec.placement.device
+    watch = Stopwatch(deadline=time.perf_counter() + 0.9 * case.timeout)
+    backend, runtime = ready(need_of(spec))
+    backend.require(recipe, placement)
+
+    probed = probe(need_of(spec), recipe, placement)
+    if probed.drift is not None and not probed.drift <= DRIFT_LIMIT:
+        return _drifted(spec.cell, probed.drift)
+    require_affordable(task, backend, probed)
+    on_gpu = device.startswith("gpu")
+    in_tf32 = (
+        on_gpu and placement.dtype == "float32" and runtime.computes_in_tf32(device, placement.tf32)
+    )
+
+    def set_up() -> tuple[Trainer, Problem, Scaling]:
+        X, y = task.data.mapped("X_train"), task.data.mapped("y_train")
+        problem, scaling = stage(X, y, recipe, placement)
+        del X, y  # unmapped before the backend makes copies of its own
+        return backend.regressor.prepare(problem, recipe), problem, scaling
+
+    runtime.start_afresh(device)
+    peak, surroundings = HostPeak(), Surroundings()
+    (trainer, problem, scaling), setup_s = watch.time(set_up)
+    fit, first_fit_s = watch.time(trainer.train)
+    require_observed(fit, placement)
+    samples = []
+    for fit, sample in watch.repeat(trainer.train, first_fit_s, case.repeats, case.budget):  # noqa: B007
+        samples.append(sample)
+    cut_short = len(samples) < (case.repeats or 1)
+    cell = replace(
+        spec.cell,
+        status=Status.OK,
+        reason=f"the timeout left room for {len(samples)} warm fits" if cut_short else None,
+        drift=probed.drift,
+        setup_s=setup_s,
+        first_fit_s=first_fit_s,
+        fit_s=tuple(samples),
+        busy_cores=surroundings.busy_cores(),
+        pace_s=surroundings.pace_s(),
+        peak_host_bytes=peak.above_idle(),
+        peak_device_bytes=runtime.peak_bytes(device),
+        xla=fit.xla,
+        tf32=in_tf32,
+        threads=runtime.threads(),
+        device_name=runtime.devices()[device],
+    )
+    if on_gpu and not backend.support.feeds_batches:
+        _, took = watch.time(lambda: [runtime.upload(a, device) for a in (problem.X, problem.y)])
+        cell = replace(cell, transfer_s=took)
+    if backend.support.follows_recipe:
+        cell = replace(cell, epochs=int(fit.epochs), steps=int(fit.steps), stop=fit.stop)
+        if case.trace and watch.has_room_for(2 * first_fit_s):
+            curve = curve_of(task, trainer.train(trace=True), scaling)
+            cell = replace(cell, curve=curve, log_every=case.log_every)
+    return scored(cell, task, fit, scaling)
+
+
+def _drifted(cell: Cell, drift: float) -> Cell:
+    if not drift < float("inf"):
+        reason = "it returned NaN or infinity on the drift probe, where the recipe is stable"
+        return replace(cell, status=Status.FAILED, reason=reason)
+    reason = f"it does not follow the recipe: drift {drift:.2g} is above {DRIFT_LIMIT}"
+    return replace(cell, status=Status.FAILED, reason=reason, drift=drift)

@@ -1,0 +1,130 @@
+"""From a suite to its cells."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+from regbench.harness.backends import locate_backend
+from regbench.harness.suite import Case, Suite
+from regbench.runs.records import Cell
+from regbench_backends.errors import UsageError
+from regbench_backends.protocol import Support
+from regbench_backends.recipe import Recipe
+from regbench_backends.staging import Placement
+from regbench_datasets import Selection, precheck
+
+MAX_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset and its split."""
+
+    dataset: str
+    columns: Selection
+    test_fraction: float
+    split_seed: int
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A cell that has yet to run."""
+
+    cell: Cell  # its place on the axes, and nothing else
+    source: Source
+    recipe: Recipe  # as asked, so perhaps open
+    placement: Placement
+    support: Support
+    case: Case
+
+
+def require_sound(suite: Suite) -> None:
+    """Refuse wrong names and excess before anything is loaded or started."""
+    cells = 0
+    for case in suite.cases:
+        for axis in ("datasets", "backends", "devices", "dtypes", "batch_sizes", "tf32"):
+            if not getattr(case, axis):
+                raise UsageError(f"suite {suite.name} has no {axis}")
+        axes = (
+            case.datasets,
+            case.backends,
+            case.devices,
+            case.dtypes,
+            case.batch_sizes,
+            case.tf32,
+        )
+        cells += math.prod(map(len, axes)) * (1 + case.beside_tuned)
+    if cells > MAX_CELLS:
+        raise UsageError(f"{cells:,} cells are past the limit of {MAX_CELLS:,}; split the suite")
+    for case in suite.cases:
+        for backend in case.backends:
+            locate_backend(backend)
+        for device, dtype in product(case.devices, case.dtypes):
+            Placement(device, dtype)
+        for batch_size in case.batch_sizes:
+            replace(case.recipe, batch_size=batch_size)
+        for dataset in case.datasets:
+            precheck(dataset)
+
+
+def source_of(case: Case, dataset: str) -> Source:
+    return Source(dataset, case.columns, case.test_fraction, case.split_seed)
+
+
+def plan(suite: Suite, supports: Mapping[str, Support]) -> list[Spec]:
+    names = _short_names({dataset for case in suite.cases for dataset in case.datasets})
+    specs: dict[str, Spec] = {}
+    for case in suite.cases:
+        for dataset, backend in product(case.datasets, case.backends):
+            label = name = names[dataset]
+            if case.name:
+                label = f"{case.name}: {name}" if case.datasets[1:] else case.name
+            support = supports[backend]
+            for placement in _placements(case, support):
+                for recipe, suffix in _recipes(case, support):
+                    batch_size = recipe.batch_size if support.follows_recipe else None
+                    precision = "tf32" if placement.tf32 else placement.dtype
+                    axes = (label, backend, placement.device, precision, batch_size, suffix)
+                    cell = Cell(
+                        id="/".join(str(axis) for axis in axes if axis),
+                        label=label,
+                        dataset=name,
+                        backend=backend,
+                        device=placement.device,
+                        dtype=placement.dtype,
+                        tf32=placement.tf32,
+                        batch_size=batch_size,
+                    )
+                    spec = Spec(cell, source_of(case, dataset), recipe, placement, support, case)
+                    known = specs.setdefault(cell.id, spec)
+                    if (known.source, known.recipe) != (spec.source, spec.recipe):
+                        raise UsageError(f"two cases differ on {cell.id}: give each its own name")
+    return list(specs.values())
+
+
+def _short_names(datasets: set[str]) -> dict[str, str]:
+    """Files go by their own name, unless two share it."""
+    short = [Path(dataset).name for dataset in datasets]
+    return {d: Path(d).name if short.count(Path(d).name) == 1 else d for d in datasets}
+
+
+def _placements(case: Case, support: Support) -> Iterator[Placement]:
+    devices = case.devices
+    if not support.follows_recipe and support.framework == "numpy":
+        devices = ("cpu",) if any(d.startswith("cpu") for d in devices) else devices[:1]
+    for device, dtype, tf32 in product(devices, case.dtypes, case.tf32):
+        yield Placement(device, dtype, tf32 and device.startswith("gpu") and dtype == "float32")
+
+
+def _recipes(case: Case, support: Support) -> Iterator[tuple[Recipe, str]]:
+    if not support.follows_recipe:
+        yield case.recipe.for_closed_form(), ""
+        return
+    for batch_size in case.batch_sizes:
+        asked = replace(case.recipe, batch_size=batch_size)
+        yield asked, ""
+        if case.beside_tuned and asked.learning_rate is not None:
+            same_rows = asked.for_closed_form()
+            yield replace(same_rows, batch_size=batch_size, scaling=None, shuffle="once"), "tuned"

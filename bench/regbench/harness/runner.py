@@ -1,0 +1,157 @@
+"""A run from start to end: plan, reuse what is finished, tune, and record each cell."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import msgspec
+
+from regbench.harness.host import machine_to_ourselves, this_host
+from regbench.harness.plan import Source, Spec, plan, source_of
+from regbench.harness.station import Station
+from regbench.harness.store import Stored, reference_of, store
+from regbench.harness.suite import Suite
+from regbench.harness.task import Launch, Machines, Need, Survey, Task, need_of
+from regbench.harness.tuning import tune
+from regbench.runs.folder import read_run
+from regbench.runs.records import Cell, Run, RunInfo, Tuning
+from regbench.runs.writer import RunWriter
+from regbench.validate.exact import Exact, solve_rows
+from regbench_backends.errors import Unsupported
+from regbench_backends.recipe import Recipe
+from regbench_backends.registry import require_declared
+from regbench_backends.staging import Placement
+
+_say = logging.getLogger("regbench").info
+
+
+def run_suite(suite: Suite, writer: RunWriter, launch: Launch) -> Run:
+    with closing(_machines(launch)) as machines:
+        Runner(suite, writer, launch).run(machines)
+    return read_run(writer.folder)
+
+
+def _machines(launch: Launch) -> Machines:
+    if launch.scheduler is None:
+        return Station(launch.memory_limit)
+    from regbench.harness.cluster import Cluster
+
+    return Cluster(launch.scheduler, launch.memory_limit)
+
+
+class Runner:
+    def __init__(self, suite: Suite, writer: RunWriter, launch: Launch) -> None:
+        self.suite, self.writer, self.launch = suite, writer, launch
+        self.data: dict[Source, Stored] = {}
+        self.answers: dict[str, Exact] = {}
+        self.tuned: dict[tuple[str, Recipe], tuple[Recipe, Tuning]] = {}
+        self.cells: dict[str, Cell] = {}
+        self.total = 0
+
+    def run(self, machines: Machines) -> None:
+        self._load_datasets()
+        self._show("starting workers")
+        surveys = machines.survey(self._needs())
+        specs = [self._fitted_to_data(spec) for spec in plan(self.suite, surveys[0].supports)]
+        self.total = len(specs)
+        fingerprints = {
+            survey.fingerprint(spec, self.data[spec.source], self.suite.tolerance)
+            for spec in specs
+            for survey in surveys
+        }
+        self.cells = {c.id: c for c in self.writer.begin(self._info(surveys), fingerprints)}
+        if self.cells:
+            _say(f"Reusing {len(self.cells)} of {self.total} cells.")
+        if self.writer.archive:
+            _say(f"The folder's earlier results are kept in {self.writer.archive}.")
+        for cell in machines.run(self._tasks(specs, surveys)):
+            self._record(cell)
+        self.writer.finish([self.cells[spec.cell.id] for spec in specs])
+
+    def _load_datasets(self) -> None:
+        sources = (source_of(case, name) for case in self.suite.cases for name in case.datasets)
+        for source in dict.fromkeys(sources):
+            self._show(f"loading {source.dataset}")
+            with machine_to_ourselves():
+                self.data[source] = store(source, self.writer.scratch)
+            for note in self.data[source].notes:
+                _say(f"{source.dataset}: {note}")
+
+    def _needs(self) -> list[Need]:
+        needs = (
+            Need(backend, Placement(device).device, case.threads)
+            for case in self.suite.cases
+            for backend in case.backends
+            for device in case.devices
+        )
+        return list(dict.fromkeys(needs))
+
+    def _fitted_to_data(self, spec: Spec) -> Spec:
+        data = self.data[spec.source]
+        data.parts(spec.recipe)  # refuses a validation fraction that cannot split these rows
+        intercept = spec.recipe.fit_intercept and data.fit_intercept
+        return replace(spec, recipe=replace(spec.recipe, fit_intercept=intercept))
+
+    def _info(self, surveys: Sequence[Survey]) -> RunInfo:
+        host = this_host()
+        cluster = {(s.host.machine.name, s.host.kind): s.host for s in surveys}
+        return RunInfo(
+            suite=self.suite.name,
+            description=self.suite.description,
+            command=self.launch.command,
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            tolerance=self.suite.tolerance,
+            planned_cells=self.total,
+            machine=host.machine,
+            versions=host.versions,
+            cluster=tuple(cluster.values()) if self.launch.scheduler else (),
+            cases=list(msgspec.to_builtins(self.suite.cases)),
+        )
+
+    def _tasks(self, specs: Sequence[Spec], surveys: Sequence[Survey]) -> Iterator[Task]:
+        for spec in specs:
+            if spec.cell.id in self.cells:
+                continue
+            if reason := _refusal(spec, surveys):
+                self._record(replace(spec.cell, reason=reason))
+                continue
+            self._show(spec.cell.id)
+            with machine_to_ourselves():
+                task = self._task(spec)
+            yield task
+
+    def _task(self, spec: Spec) -> Task:
+        data, asked, tolerance = self.data[spec.source], spec.recipe, self.suite.tolerance
+        key = data.rows_key(asked)
+        if key not in self.answers:
+            exact = solve_rows(data.parts(asked).fitted, fit_intercept=asked.fit_intercept)
+            self.answers[key] = exact
+            self.writer.add_reference(reference_of(spec.cell.dataset, data, asked, exact))
+        exact = self.answers[key]
+        if not spec.support.follows_recipe or asked.learning_rate is not None:
+            return Task(spec, data, asked.with_defaults(), None, exact, tolerance)
+        if (key, asked) not in self.tuned:
+            X, y = data.mapped("X_train"), data.mapped("y_train")
+            self.tuned[key, asked] = tune(X, y, asked, exact, tolerance)
+        return Task(spec, data, *self.tuned[key, asked], exact, tolerance)
+
+    def _record(self, cell: Cell) -> None:
+        self.writer.add_cell(cell)
+        self.cells[cell.id] = cell
+        self._show(cell.id)
+
+    def _show(self, doing: str) -> None:
+        self.launch.progress(doing, len(self.cells), self.total)
+
+
+def _refusal(spec: Spec, surveys: Sequence[Survey]) -> str | None:
+    reasons = [survey.refusals.get(need_of(spec)) for survey in surveys]
+    if all(reasons):
+        return reasons[0]
+    try:
+        require_declared(spec.support, spec.recipe, spec.placement)
+    except Unsupported as error:
+        return str(error)
+    return None

@@ -1,0 +1,131 @@
+"""One machine's workers. They are reused, and keyed by what a process cannot change."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import TypeVar
+
+import psutil
+
+from regbench.harness.backends import KNOWN_SUPPORT
+from regbench.harness.code import backend_code, own_code
+from regbench.harness.host import machine_to_ourselves, this_host
+from regbench.harness.measure import measure
+from regbench.harness.preflight import describe, require_device
+from regbench.harness.process import Worker
+from regbench.harness.task import Fault, Need, Survey, Task, need_of
+from regbench.runs.records import Cell, Status
+from regbench_backends.errors import UsageError
+from regbench_backends.protocol import Support
+from regbench_backends.runtime import usable_cores
+
+Result = TypeVar("Result")
+
+_IMPORT_S = 120  # TensorFlow takes half a minute without compiled bytecode
+_KEPT_BYTES = 2**29  # frameworks keep what they once held; past this, start a fresh worker
+_MOST_WORKERS = 8
+
+
+class Station:
+    def __init__(self, memory_limit: int | None = None) -> None:
+        self._memory_limit = memory_limit
+        self._workers: dict[tuple[object, ...], Worker] = {}
+        self._fresh_bytes: dict[Worker, int] = {}
+
+    def survey(self, needs: Iterable[Need]) -> list[Survey]:
+        supports, refusals = {}, {}
+        for need in needs:
+            support = KNOWN_SUPPORT.get(need.backend)
+            present = support is not None and find_spec(support.framework) is not None
+            try:
+                if need.device != "cpu" or not present:
+                    support = support or self.ask(describe, need)
+                    self.ask(require_device, need)
+            except Fault as fault:  # any but a refusal is met again, and recorded, by each cell
+                if fault.status == Status.SKIPPED:
+                    refusals[need] = fault.reason
+            supports[need.backend] = support or Support()
+        own = own_code()
+        code = {name: own + backend_code(name) for name in supports}
+        self.surveyed = Survey(this_host(), supports, code, refusals)
+        return [self.surveyed]
+
+    def ask(self, function: Callable[[Need], Result], need: Need) -> Result:
+        with machine_to_ourselves():
+            return self._worker(need).call(function, need, _IMPORT_S, self._limit())
+
+    def run(self, tasks: Iterable[Task]) -> Iterator[Cell]:
+        return map(self.run_one, tasks)
+
+    def run_one(self, task: Task) -> Cell:
+        spec, need, host = task.spec, need_of(task.spec), self.surveyed.host
+        with machine_to_ourselves():
+            worker = self._worker(need)
+            try:
+                worker.call(describe, need, _IMPORT_S, self._limit())
+                self._fresh_bytes.setdefault(worker, worker.resident_bytes())
+                worker.take_log()
+                cell = worker.call(measure, task, spec.case.timeout, self._limit())
+            except Fault as fault:
+                cell = replace(spec.cell, status=fault.status, reason=fault.reason)
+            except UsageError as error:
+                cell = replace(spec.cell, status=Status.FAILED, reason=str(error))
+            log, grown = (
+                worker.take_log(),
+                worker.resident_bytes() - self._fresh_bytes.get(worker, 0),
+            )
+            if (
+                cell.status == Status.FAILED
+                or max(grown, cell.peak_device_bytes or 0) > _KEPT_BYTES
+            ):
+                worker.close()
+        uneventful = cell.status in (Status.OK, Status.SKIPPED) and need.backend in KNOWN_SUPPORT
+        return replace(
+            cell,
+            log="" if uneventful else log,
+            recipe=task.recipe if spec.support.follows_recipe else None,
+            tuning=task.tuning,
+            machine=host.machine.name,
+            machine_kind=host.kind,
+            reference=task.data.rows_key(task.recipe),
+            fingerprint=self.surveyed.fingerprint(spec, task.data, task.tolerance),
+        )
+
+    def close(self) -> None:
+        for worker in self._workers.values():
+            worker.close()
+
+    def _limit(self) -> int:
+        held = sum(worker.resident_bytes() for worker in self._workers.values() if worker.alive)
+        return self._memory_limit or int(0.9 * (psutil.virtual_memory().available + held))
+
+    def _worker(self, need: Need) -> Worker:
+        # Another's backend may change anything in its process, so it shares with none.
+        known = KNOWN_SUPPORT.get(need.backend)
+        key = (known.framework if known else need.backend, need.device, need.threads)
+        worker = self._workers.pop(key, None)
+        if worker is None or not worker.alive:
+            worker = Worker(_environment(need))
+        self._workers[key] = worker  # last, so the first is the one unused for longest
+        if len(self._workers) > _MOST_WORKERS:
+            self._workers.pop(next(iter(self._workers))).close()
+        return worker
+
+
+def _environment(need: Need) -> dict[str, str]:
+    threads = str(need.threads or usable_cores())
+    environment = dict.fromkeys(
+        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), threads
+    )
+    environment |= {
+        "TF_CPP_MIN_LOG_LEVEL": os.environ.get("TF_CPP_MIN_LOG_LEVEL", "2"),
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        "JAX_ENABLE_COMPILATION_CACHE": "false",  # or a first fit would not pay for compiling
+    }
+    if need.device.startswith("cpu"):
+        environment |= {"CUDA_VISIBLE_DEVICES": "-1", "JAX_PLATFORMS": "cpu"}
+    if (known := KNOWN_SUPPORT.get(need.backend)) and known.framework != "numpy":
+        environment["KERAS_BACKEND"] = known.framework
+    return environment

@@ -1,0 +1,168 @@
+"""What changed between two set-ups, and whether any of it is a regression."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from regbench.runs.folder import INFO, read_run
+from regbench.runs.records import Cell, Reference, Run, Status
+from regbench.runs.speed import grouped
+from regbench.runs.timing_change import Change, Pair, Timing, timing_changes
+from regbench.validate.judge import Verdict
+from regbench_backends.errors import UsageError
+
+_OUTCOMES = [*Verdict, Status.SKIPPED, Status.TIMEOUT, Status.FAILED]  # best first
+_ROUNDING = {"float32": 1e-3, "float64": 1e-8}  # what a change of summation order can move
+
+
+@dataclass(frozen=True)
+class Difference:
+    what: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class CellChange:
+    cell: str
+    kind: str  # verdict, failure, recovered, missing, added, coefficients or data
+    detail: str
+    regression: bool = False
+
+
+@dataclass(frozen=True)
+class Comparison:
+    regression: bool
+    threshold: float
+    runs: tuple[int, int]
+    paired_cells: int
+    setup: tuple[Difference, ...]
+    changes: tuple[CellChange, ...]
+    timings: tuple[Timing, ...]
+
+
+def read_side(folder: Path) -> list[Run]:
+    """A run folder, or a folder of runs that repeat one set-up."""
+    repeats = [] if (folder / INFO).exists() else sorted(folder.glob(f"*/{INFO}"))
+    runs = [read_run(path.parent) for path in repeats] or [read_run(folder)]
+    if len({frozenset(host.kind for host in run.info.hosts) for run in runs}) > 1:
+        raise UsageError(f"the runs in {folder} differ in machine or versions: they are no repeats")
+    return runs
+
+
+def compare_runs(old: Sequence[Run], new: Sequence[Run], threshold: float) -> Comparison:
+    before, after = (
+        grouped((c for r in side for c in r.cells), lambda c: c.id) for side in (old, new)
+    )
+    paired = [key for key in before if key in after]
+    if not paired:
+        raise UsageError("the two runs have no cell in common; run the same suite for both")
+    references = {key: value for run in (*old, *new) for key, value in run.references.items()}
+    changes = [
+        CellChange(key, "missing", "not in the new run", regression=cells[0].status == Status.OK)
+        for key, cells in before.items()
+        if key not in after
+    ]
+    changes += [
+        CellChange(key, "added", "not in the old run") for key in after if key not in before
+    ]
+    setup, pairs = list(_run_differences(old[0], new[0])), []
+    for key in paired:
+        # Among repeats the worst outcome counts, so that a crash in one of five is not hidden.
+        was, now = (max(side[key], key=_badness) for side in (before, after))
+        changes += _outcome_changes(was, now)
+        if was.status == now.status == Status.OK:
+            setup += _cell_differences(was, now)
+            if was.reference != now.reference:
+                changes.append(
+                    CellChange(key, "data", "the rows differ, so times are not compared")
+                )
+                continue
+            changes += _moved(was, now, references[was.reference])
+            sides = [_repeats(before[key], was), _repeats(after[key], now)]
+            pairs += [Pair("warm", *sides), Pair("first", *sides)]
+    timings = timing_changes(pairs, threshold)
+    slower = any(timing.change == Change.SLOWER for timing in timings)
+    return Comparison(
+        regression=slower or any(change.regression for change in changes),
+        threshold=threshold,
+        runs=(len(old), len(new)),
+        paired_cells=len(paired),
+        setup=tuple(dict.fromkeys(setup)),
+        changes=tuple(changes),
+        timings=tuple(timings),
+    )
+
+
+def _badness(cell: Cell) -> int:
+    return _OUTCOMES.index(cell.verdict or cell.status)
+
+
+def _repeats(cells: Sequence[Cell], first: Cell) -> list[Cell]:
+    work = (first.reference, first.recipe, first.machine_kind)
+    return [cell for cell in cells if (cell.reference, cell.recipe, cell.machine_kind) == work]
+
+
+def _outcome_changes(was: Cell, now: Cell) -> Iterator[CellChange]:
+    old, new = was.verdict or was.status, now.verdict or now.status
+    if old == new:
+        return
+    detail, worse = f"{old} → {new}", _badness(now) > _badness(was)
+    if now.verdict is None:
+        yield CellChange(now.id, "failure", f"{detail}: {now.reason}", worse)
+    elif was.verdict is None:
+        yield CellChange(now.id, "recovered", detail)
+    else:
+        causes = "".join(f", {finding.code}" for finding in now.findings[:1])
+        yield CellChange(now.id, "verdict", detail + causes, worse)
+
+
+def _moved(was: Cell, now: Cell, reference: Reference) -> Iterator[CellChange]:
+    if was.coef is None or now.coef is None:
+        return
+    old, new = (np.column_stack([cell.coef or (), cell.intercept or ()]) for cell in (was, now))
+    # A coefficient near 0 is measured against its standard error, not against itself.
+    errors = np.nan_to_num(np.array(reference.std_errors, float))
+    sizes = np.maximum(np.maximum(abs(old), abs(new)), np.pad(errors, ((0, 0), (0, 1))))
+    moves = np.divide(abs(new - old), sizes, out=np.zeros_like(old), where=sizes > 0)
+    target, column = np.unravel_index(moves.argmax(), moves.shape)
+    if moves[target, column] > _ROUNDING[now.dtype]:
+        name = (*reference.features, "intercept")[column]
+        values = f"{old[target, column]:.9g} → {new[target, column]:.9g}"
+        yield CellChange(
+            now.id, "coefficients", f"{name} for {reference.targets[target]}: {values}"
+        )
+
+
+def _run_differences(old: Run, new: Run) -> Iterator[Difference]:
+    def facts(run: Run) -> dict[str, object]:
+        hosts = [asdict(host.machine) | host.versions for host in run.info.hosts]
+        keys = dict.fromkeys(key for host in hosts for key in host)
+        joined = {key: ", ".join(sorted({_text(h.get(key)) for h in hosts})) for key in keys}
+        return {"suite": run.info.suite, "tolerance": run.info.tolerance, **joined}
+
+    return _differences(facts(old), facts(new), "")
+
+
+def _cell_differences(was: Cell, now: Cell) -> Iterator[Difference]:
+    old, new = ({"threads": c.threads, "XLA": c.xla, "TF32": c.tf32} for c in (was, now))
+    yield from _differences(dict(old), dict(new), f" of {now.backend}")
+    if was.recipe and now.recipe:
+        where = f" of {now.label}, batch {now.batch_size}"
+        yield from _differences(asdict(was.recipe), asdict(now.recipe), where)
+
+
+def _differences(
+    old: dict[str, object], new: dict[str, object], where: str
+) -> Iterator[Difference]:
+    for key in old | new:
+        if old.get(key) != new.get(key):
+            yield Difference(key + where, _text(old.get(key)), _text(new.get(key)))
+
+
+def _text(value: object) -> str:
+    if isinstance(value, tuple):
+        return "; ".join(value) or "none"
+    return "none" if value is None else str(value)
