@@ -4,8 +4,9 @@ Margins come from the measured width of the text. matplotlib's own layout engine
 each chart several times more, and every run ends by drawing dozens.
 """
 
+import math
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, Literal
 
@@ -17,10 +18,12 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
-from regbench.report.figures.scales import log_limits, log_ticks, number
-from regbench.report.figures.style import FONT_SIZE, GREY, INK, Look
+from regbench.report.figures.scales import Words, log_limits, log_ticks
+from regbench.report.figures.style import FONT_SIZE, GREY, MATCH_COLOR, Look
 from regbench.report.text import printable, shortened
 from regbench.runs.records import Cell
+
+Side = Literal["x", "y"]
 
 _LINE, _PAD, _SWATCH = 11.5, 6, 20  # points, as are all lengths here
 
@@ -71,18 +74,21 @@ class Canvas:
         self.key(f"hollow: {why}", color=GREY, marker="o", markerfacecolor="white", linestyle="")
         return {"markerfacecolor": "white"}
 
-    def tolerance(self, tolerance: float) -> None:
-        style: dict[str, Any] = {"color": INK, "linewidth": 0.7}
-        self.axes.axhline(tolerance, zorder=1.8, **style)
-        self.key(f"tolerance {tolerance:g}", **style)
+    def gap_axis(self, tolerance: float, ceiling: float = math.inf) -> None:
+        """Make y the gap, shaded where it is within the tolerance."""
+        self.axes.axhline(tolerance, color="#7fa9cc", linewidth=0.7, zorder=1.8)
+        self.log("y", "gap", ceiling=max(ceiling, tolerance))
+        shade: dict[str, Any] = {"color": MATCH_COLOR, "alpha": 0.55}
+        self.axes.axhspan(self.axes.get_ylim()[0], tolerance, linewidth=0, zorder=0, **shade)
+        self.key(f"within tolerance ({tolerance:g})", linewidth=7, solid_capstyle="butt", **shade)
 
     def log(
-        self, side: Literal["x", "y"], name: str, words: Callable[[float], str] = number
+        self, side: Side, name: str, words: Words | None = None, ceiling: float = math.inf
     ) -> None:
         """Make an axis logarithmic, around all that has been drawn so far."""
         axis = self.axes.xaxis if side == "x" else self.axes.yaxis
         least = self.axes.dataLim.minposx if side == "x" else self.axes.dataLim.minposy
-        limits = log_limits([least, axis.get_data_interval()[1]])
+        limits = log_limits([least, min(ceiling, axis.get_data_interval()[1])])
         self.axes.set(**{f"{side}lim": limits, f"{side}label": name})
         self.axes.set(**{f"{side}scale": "log"})
         ticks = log_ticks(*limits, words)

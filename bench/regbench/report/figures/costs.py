@@ -8,8 +8,8 @@ from typing import Any
 
 from regbench.report.figures.canvas import Canvas, label
 from regbench.report.figures.plan import Chart, Part, Scene, dashed, spread
-from regbench.report.figures.scales import LEAST_GAP, drawable, number
-from regbench.report.figures.style import FAINT, GREY
+from regbench.report.figures.scales import LEAST_GAP, drawable, multiple
+from regbench.report.figures.style import FAINT, GREY, HALO
 from regbench.report.figures.timing import best
 from regbench.report.text import counted, device, namer, origin
 from regbench.runs.records import Cell
@@ -17,7 +17,7 @@ from regbench.runs.speed import grouped
 from regbench.runs.wording import listed, seconds
 
 _MOST_ROWS = 16
-_PHASE_MARKERS = {"tuning": "v", "set-up": "s", "compilation": "D", "training": "o"}
+_PHASE_MARKERS = {"tuning": "v", "set-up": "s", "compilation and warm-up": "D", "training": "o"}
 
 
 def phases(part: Part) -> Iterator[Chart]:
@@ -94,13 +94,11 @@ def _trade_offs(scene: Scene, canvas: Canvas) -> None:
         canvas.axes.plot(median(cell.fit_s), drawable(_gap(cell)), zorder=3, **style)
     front = best_trade_offs(scene.cells)
     times, gaps = [median(cell.fit_s) for cell in front], drawable([_gap(cell) for cell in front])
-    ring: dict[str, Any] = {"marker": "o", "markersize": 10, "markerfacecolor": "none"}
     canvas.axes.plot(times, gaps, color=FAINT, drawstyle="steps-post")
-    canvas.plot(times, gaps, "best trade-off", color=GREY, linestyle="", **ring)
-    canvas.notes.append(f"Ringed, from the left: {listed(list(map(namer(scene.cells), front)))}.")
-    canvas.tolerance(scene.part.run.info.tolerance)
+    canvas.plot(times, gaps, "best trade-off", **HALO)
+    canvas.notes.append(f"Best, from the left: {listed(list(map(namer(scene.cells), front)))}.")
     canvas.log("x", "warm fit", seconds)
-    canvas.log("y", "gap")
+    canvas.gap_axis(scene.part.run.info.tolerance)
 
 
 def _profile(part: Part, canvas: Canvas) -> None:
@@ -117,5 +115,5 @@ def _profile(part: Part, canvas: Canvas) -> None:
             last = edge / math.sqrt(2) ** (2 * (at + 0.5) / len(keys))
             canvas.axes.plot([*own, last], y[1:], linestyle="", zorder=3, **pen)
     canvas.notes.append(f"{counted(datasets, 'dataset')}.")
-    canvas.log("x", "warm fit, as a multiple of the fastest match", lambda v: f"{number(v)}×")
+    canvas.log("x", "warm fit, as a multiple of the fastest match", multiple)
     canvas.axes.set(ylim=(-4, 104), ylabel="datasets matched (%)")

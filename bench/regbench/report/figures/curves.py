@@ -1,30 +1,32 @@
 """Training as it went: the gap and the errors, epoch by epoch."""
 
-from collections.abc import Iterator
-from typing import Literal
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
 from regbench.report.figures.canvas import Canvas
-from regbench.report.figures.plan import Chart, Part, Scene, dashed, stagger
+from regbench.report.figures.plan import Chart, Part, Scene, dashed
 from regbench.report.figures.scales import LEAST_GAP, drawable
 from regbench.report.figures.style import DASHES, GREY
 from regbench.report.text import distinction
 from regbench.runs.records import Cell
 from regbench.runs.speed import grouped
 from regbench.runs.wording import seconds
+from regbench_backends.protocol import Array
 
 Error = Literal["mse", "mae"]
 _ERROR_NAMES = {"mse": "MSE (target's units, squared)", "mae": "MAE (target's units)"}
 
 
 def gap_by_epoch(part: Part) -> Iterator[Chart]:
-    return (scene.chart(_gap, False) for scene in part.scenes(_traced))
+    return (scene.chart(_gap_by_epoch) for scene in part.scenes(_traced))
 
 
 def gap_by_time(part: Part) -> Iterator[Chart]:
     timed = part.scenes(lambda cell: _traced(cell) and cell.fit_s and cell.epochs)
-    return (scene.chart(_gap, True) for scene in timed)
+    return (scene.chart(_gap_by_time) for scene in timed)
 
 
 def errors(error: Error, part: Part) -> Iterator[Chart]:
@@ -35,23 +37,22 @@ def _traced(cell: Cell) -> bool:
     return bool(cell.curve and cell.curve.epochs)
 
 
-def _gap(scene: Scene, timed: bool, canvas: Canvas) -> None:
+def _gap_by_epoch(scene: Scene, canvas: Canvas) -> None:
     for dash, cells in dashed(canvas, scene.cells, most=3):
-        for at, cell in enumerate(cells):
-            assert cell.curve
-            x, style = np.array(cell.curve.epochs, float), canvas.pen(cell.backend)
-            if timed and cell.warm_s and cell.epochs:
-                x *= cell.warm_s / cell.epochs
-                style |= canvas.fill(cell)
-            gaps = np.maximum(drawable(cell.curve.gap), LEAST_GAP)[x > 0]
-            every = stagger(at, len(cells)) if len(gaps) > 2 else None
-            canvas.axes.plot(x[x > 0], gaps, linestyle=dash, markevery=every, **style)
-    canvas.tolerance(scene.part.run.info.tolerance)
-    canvas.log("y", "gap")
-    if timed:
-        canvas.log("x", "time (share of epochs × warm fit)", seconds)
-    else:
-        canvas.log("x", "epochs")
+        _take_turns(canvas, [(cell, _gaps(cell)) for cell in cells], dash)
+    _gap_axis(scene, canvas)
+    _epoch_axis(canvas)
+
+
+def _gap_by_time(scene: Scene, canvas: Canvas) -> None:
+    for dash, cells in dashed(canvas, scene.cells, most=3):
+        for cell in cells:
+            assert cell.curve and cell.warm_s and cell.epochs
+            times = np.array(cell.curve.epochs) / cell.epochs * cell.warm_s
+            style = canvas.pen(cell.backend) | canvas.fill(cell)
+            canvas.axes.plot(times, _gaps(cell), linestyle=dash, markevery=[-1], **style)
+    _gap_axis(scene, canvas)
+    canvas.log("x", "time (epochs, scaled by the warm fit)", seconds)
 
 
 def _errors(scene: Scene, error: Error, canvas: Canvas) -> None:
@@ -61,18 +62,48 @@ def _errors(scene: Scene, error: Error, canvas: Canvas) -> None:
     if len(settings) > 1:
         canvas.notes.append(f"One of {len(settings)} settings: {words}.")
     for dash, rows in zip(DASHES, ("train", "validation", "test"), strict=False):
-        for at, cell in enumerate(cells):
-            assert cell.curve
-            if not (values := getattr(cell.curve, f"{rows}_{error}", ())):
-                continue
-            x, style = np.array(cell.curve.epochs, float), canvas.pen(cell.backend)
-            every = stagger(at, len(cells)) if len(values) > 2 else None
-            y = drawable(values)[x > 0]
-            canvas.axes.plot(x[x > 0], y, linestyle=dash, markevery=every, **style)
+        curves = [(cell, getattr(cell.curve, f"{rows}_{error}", ())) for cell in cells]
+        if curves := [(cell, drawable(values)) for cell, values in curves if values]:
+            _take_turns(canvas, curves, dash)
             canvas.key(f"{rows} rows", color=GREY, linestyle=dash)
-    canvas.log("x", "epochs")
+    _epoch_axis(canvas)
     low, high = canvas.axes.dataLim.intervaly
     if high > 10 * low:
         canvas.log("y", _ERROR_NAMES[error])
     else:
         canvas.axes.set_ylabel(_ERROR_NAMES[error])
+
+
+def _gaps(cell: Cell) -> Array:
+    assert cell.curve
+    return np.maximum(drawable(cell.curve.gap), LEAST_GAP)
+
+
+def _gap_axis(scene: Scene, canvas: Canvas) -> None:
+    """A fit that blew up must not flatten the others."""
+    sound = [_gaps(cell).max() for cell in scene.cells if cell.verdict != "diverged"]
+    ceiling = 100 * max(sound, default=math.inf)
+    if canvas.axes.dataLim.y1 > ceiling:
+        canvas.notes.append("Fits that diverged run off the top.")
+    canvas.gap_axis(scene.part.run.info.tolerance, ceiling)
+
+
+def _epoch_axis(canvas: Canvas) -> None:
+    last = max(10, canvas.axes.dataLim.x1)
+    canvas.axes.update_datalim([(1, 1), (last, 1)], updatey=False)
+    canvas.log("x", "epochs")
+
+
+def _take_turns(canvas: Canvas, curves: Sequence[tuple[Cell, Array]], dash: Any) -> None:
+    """Backends that take the same steps have the same curve, so each gets its own spots on it."""
+    rounds = max(1, 9 // len(curves))
+    for at, (cell, values) in enumerate(curves):
+        assert cell.curve
+        epochs, pen = cell.curve.epochs, canvas.pen(cell.backend)
+        canvas.axes.plot(epochs, values, color=pen["color"], linestyle=dash)
+        spots = epochs[-1] ** ((np.arange(rounds) + (at + 0.5) / len(curves)) / rounds)
+        with np.errstate(divide="ignore", invalid="ignore"):  # an error can be exactly 0
+            levels = np.exp(np.interp(np.log(spots), np.log(epochs), np.log(values)))
+        if len(epochs) == 1:  # with no curve to spread along, the markers nest
+            pen["markersize"] += 2.5 * (len(curves) - 1 - at)
+        canvas.axes.plot(spots, levels, linestyle="", zorder=3, **pen)

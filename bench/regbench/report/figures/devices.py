@@ -6,8 +6,8 @@ from itertools import groupby
 
 from regbench.report.figures.canvas import Canvas
 from regbench.report.figures.plan import Chart, Part
-from regbench.report.figures.scales import number
-from regbench.report.figures.style import DASHES, INK, Look
+from regbench.report.figures.scales import multiple
+from regbench.report.figures.style import DASHES, HALO, INK, Look
 from regbench.report.text import precision
 from regbench.runs.break_even import Contest, contests
 
@@ -28,13 +28,12 @@ def _speed_ups(costs: list[Contest], canvas: Canvas) -> None:
     for dash, contest in zip(DASHES, costs, strict=False):
         sizes = [duel.reference.size for duel in contest.duels]
         ratios = [duel.speed_up for duel in contest.duels]
-        canvas.plot(sizes, ratios, contest.cost.value, linestyle=dash, markersize=4, **vars(look))
+        canvas.plot(sizes, ratios, contest.cost.value, linestyle=dash, **vars(look))
     for contest in costs:
         if even := contest.break_even:
-            ring = {"marker": "o", "markersize": 11, "markerfacecolor": "none", "linestyle": ""}
-            canvas.plot(even.reference.size, even.speed_up, "break-even", color=INK, **ring)
+            canvas.plot(even.reference.size, even.speed_up, "break-even", zorder=1.9, **HALO)
         answer = f"pays from {even.shape}" if even else "no break-even in this range"
         canvas.notes.append(f"{contest.cost.value.capitalize()}: {answer}.")
     canvas.axes.axhline(1, color=INK, linewidth=0.7)
     canvas.log("x", "rows × features × targets")
-    canvas.log("y", "GPU speed-up (CPU time ÷ GPU time)", lambda ratio: f"{number(ratio)}×")
+    canvas.log("y", "GPU speed-up (CPU time ÷ GPU time)", multiple)

@@ -178,8 +178,9 @@ def _coefficients(scene: Scene, target: int, canvas: Canvas) -> None:
         columns = np.sort(columns[order[:_MOST_FEATURES]])
 
     for at, (cell, error) in enumerate(zip(cells, errors[:, columns], strict=True)):
+        pen = canvas.pen(cell.backend)
         y = np.arange(len(columns)) + 0.7 * ((at + 0.5) / len(cells) - 0.5)
-        axes.plot(error, y, linestyle="", markersize=4, **canvas.pen(cell.backend))
+        axes.plot(error, y, linestyle="", **pen | {"markersize": 0.75 * pen["markersize"]})
     axes.axvline(0, color=GREY, linewidth=0.7, zorder=1.8)
     reach = 1.1 * float(np.nanmax(np.abs(errors[:, columns]), initial=1.2 * scaled)) or 1
     axes.set_xlim(-reach, reach)

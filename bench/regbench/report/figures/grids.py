@@ -11,7 +11,7 @@ from matplotlib.collections import PolyCollection
 
 from regbench.report.figures.canvas import Canvas, label, text_width
 from regbench.report.figures.plan import Chart, Part
-from regbench.report.figures.style import GREY, INK
+from regbench.report.figures.style import GREY, INK, MATCH_COLOR
 from regbench.report.text import OUTCOMES, origin, outcome
 from regbench.runs.records import Cell
 from regbench.runs.speed import grouped
@@ -19,7 +19,7 @@ from regbench.runs.speed import grouped
 _MOST_ROWS, _MOST_COLUMNS = 20, 12
 # Blue against orange, and darker as it gets worse, so that they differ in grey too.
 _OUTCOME_COLORS = {
-    "match": ("#d3e6f5", INK),
+    "match": (MATCH_COLOR, INK),
     "close": ("#f6d671", INK),
     "off": ("#e8833a", INK),
     "diverged": ("#992b00", "white"),

@@ -86,9 +86,3 @@ def dashed(
         if len(settings) > 1:
             canvas.key(words or "closed form", color=GREY, linestyle=dash)
         yield dash, alike
-
-
-def stagger(at: int, count: int) -> tuple[float, float]:
-    """A `markevery` by which lines that coincide take turns to show their markers."""
-    spacing = max(0.25, 0.05 * count)
-    return spacing * (at + 0.5) / count, spacing

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from regbench_backends.protocol import Array
 
+Words = Callable[[float], str]
+
 LEAST_GAP = 1e-16  # a gap of exactly 0 has no place on a logarithmic axis
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _MOST_TICKS = 6
@@ -19,14 +21,6 @@ def drawable(values: ArrayLike) -> Array:
     return np.where(np.abs(array) < 1e100, array, np.nan)
 
 
-def number(value: float) -> str:
-    if 1e-3 <= value < 1e5:
-        return f"{value:,g}"
-    mantissa, exponent = f"{value:.0e}".split("e")
-    power = "10" + str(int(exponent)).translate(_SUPERSCRIPT)
-    return power if mantissa == "1" else f"{mantissa}×{power}"
-
-
 def log_limits(values: Iterable[float]) -> tuple[float, float]:
     """At least a factor of ten wide, so that noise is not blown up into a difference."""
     logs = [math.log10(value) for value in values if 0 < value < math.inf] or [0.0]
@@ -35,11 +29,27 @@ def log_limits(values: Iterable[float]) -> tuple[float, float]:
     return 10 ** (low - margin), 10 ** (high + margin)
 
 
-def log_ticks(low: float, high: float, words: Callable[[float], str]) -> dict[float, str]:
+def log_ticks(low: float, high: float, words: Words | None) -> dict[float, str]:
     decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     for steps in ((1, 2, 5), (1, 3), (1,)):
         ticks = [t for d in decades for step in steps if low <= (t := float(f"{step}e{d}")) <= high]
         if len(ticks) <= _MOST_TICKS:
             break
     stride = math.ceil(len(ticks) / _MOST_TICKS)
-    return {tick: words(tick) for tick in ticks if round(math.log10(tick)) % stride == 0}
+    ticks = [tick for tick in ticks if round(math.log10(tick)) % stride == 0]
+    words = words or (_plain if all(1e-4 <= tick <= 1e5 for tick in ticks) else _power)
+    return {tick: words(tick) for tick in ticks}
+
+
+def multiple(ratio: float) -> str:
+    return f"{_plain(ratio)}×"
+
+
+def _plain(value: float) -> str:
+    return f"{value:,.12g}"
+
+
+def _power(value: float) -> str:
+    mantissa, exponent = f"{value:.0e}".split("e")
+    power = "10" + str(int(exponent)).translate(_SUPERSCRIPT)
+    return power if mantissa == "1" else f"{mantissa}×{power}"

@@ -6,6 +6,8 @@ from itertools import cycle
 from typing import Any
 
 INK, GREY, FAINT = "#1a1a1a", "#5f6368", "#c4c7cc"
+MATCH_COLOR = "#d3e6f5"
+HALO: dict[str, Any] = {"marker": "o", "markersize": 13, "color": "#fbe7a1", "linestyle": ""}
 FONT_SIZE = 8
 DASHES: tuple[Any, ...] = ("-", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (9, 3)))
 
@@ -26,8 +28,7 @@ RC: dict[Any, Any] = {
     "xtick.major.size": 0,
     "ytick.major.size": 0,
     "lines.linewidth": 1.1,
-    "lines.markersize": 5,
-    "lines.markeredgewidth": 0.9,
+    "lines.markeredgewidth": 0.8,
     "svg.fonttype": "none",
     "svg.hashsalt": "regbench",  # element ids are otherwise random
     "pdf.fonttype": 42,  # journals refuse the default, Type 3
@@ -38,6 +39,7 @@ RC: dict[Any, Any] = {
 class Look:
     color: str
     marker: str
+    markersize: float = 5.5
 
 
 # Okabe and Ito's colours, then Paul Tol's. No twelve colours are distinct for every reader,
@@ -48,13 +50,13 @@ _BUILT_IN = {
     "tape-eager": Look("#56B4E9", "<"),
     "tape": Look("#0072B2", "s"),
     "tape-xla": Look("#009E73", "^"),
-    "v1": Look("#CC79A7", "D"),
+    "v1": Look("#CC79A7", "D", 5),
     "numpy": Look("#999933", "v"),
     "jax": Look("#332288", ">"),
     "keras-jax": Look("#882255", "h"),
-    "sklearn": Look("#555555", "P"),
-    "statsmodels": Look("#997700", "X"),
-    "solve": Look("#000000", "*"),
+    "sklearn": Look("#555555", "P", 7.5),
+    "statsmodels": Look("#997700", "X", 7),
+    "solve": Look("#000000", "*", 9),
 }
 _SPARE_COLORS = ("#AA4499", "#44AA99", "#CC6677", "#6699CC", "#117733")
 _SPARE_MARKERS = "dHo^sv"

@@ -6,28 +6,31 @@ from functools import partial
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from regbench.report.figures.canvas import Canvas
 from regbench.report.figures.plan import Chart, Part, Scene, dashed, spread
-from regbench.report.figures.scales import number
+from regbench.report.figures.scales import Words
 from regbench.report.text import FACETS, batch, counted, device, distinction, precision
 from regbench.runs.records import Cell, Reference
 from regbench.runs.speed import grouped
 from regbench.runs.wording import seconds
 
 _MOST_BATCH_TICKS = 7
+_LEAST_RANGE = 4  # of the rows, for a curve to show how time grows with them
 
 
 @dataclass(frozen=True)
 class Measure:
     name: str
-    words: Callable[[float], str]
+    words: Words | None
     samples: Callable[[Cell, Reference], Sequence[float]]  # none if it does not apply to the cell
 
 
 TIME = Measure("warm fit", seconds, lambda cell, _: cell.fit_s)
 THROUGHPUT = Measure(
     "rows trained on per second",
-    number,
+    None,
     lambda c, ref: (
         [ref.rows * c.epochs / time for time in c.fit_s] if c.recipe and c.epochs else ()
     ),
@@ -53,8 +56,11 @@ def by_size(measure: Measure, part: Part) -> Iterator[Chart]:
     cells = [cell for cell in part.judged if _measured(measure, part, cell)]
     widths = grouped(cells, lambda cell: _width(references[cell.reference]))
     for width, alike in widths.items():
-        if len({references[cell.reference].rows for cell in alike}) > 2:
+        lengths = {references[cell.reference].rows for cell in alike}
+        if max(lengths) >= _LEAST_RANGE * min(lengths):
             yield Chart(width, part.place, partial(_by_rows, part, measure, alike))
+            if len(widths) == 1:
+                return
     for words, alike in grouped(cells, distinction(cells, (device, precision))).items():
         if len({references[cell.reference].size for cell in alike}) > 1:
             title = f"All datasets: {words}" if words else "All datasets"
@@ -73,11 +79,11 @@ def _width(reference: Reference) -> str:
 def _series(
     canvas: Canvas, points: Sequence[tuple[float, Cell, Sequence[float]]], dash: Any
 ) -> None:
-    """One backend's medians, each with a bar from its least sample to its greatest."""
+    """One backend's medians, each with a bar over the middle half of its samples."""
     xs, cells, samples = zip(*sorted(points, key=lambda point: point[0]), strict=True)
     pen, medians = canvas.pen(cells[0].backend), [median(each) for each in samples]
     canvas.axes.plot(xs, medians, color=pen["color"], linestyle=dash)
-    lows, highs = list(map(min, samples)), list(map(max, samples))
+    lows, highs = np.transpose([np.quantile(each, [0.25, 0.75]) for each in samples])
     canvas.axes.vlines(xs, lows, highs, color=pen["color"], linewidth=0.8)
     for x, y, cell in zip(xs, medians, cells, strict=True):
         canvas.axes.plot(x, y, zorder=3, **pen, **canvas.fill(cell))

@@ -1,0 +1,66 @@
+from dataclasses import replace
+
+from made_up_runs import NOISE, cell, device_run, mixed_run, reference, run, without_result
+
+from regbench.report.answers import answers_of
+from regbench.report.notices import findings_of, troubles_of
+from regbench.runs.records import Status
+
+DATA = reference()
+
+
+def test_the_headline_counts_every_outcome():
+    assert answers_of(mixed_run()).headline == (
+        "3 of 6 cells that ran match the exact answer. "
+        "1 is off, 1 diverged, 1 failed and 1 was skipped."
+    )
+    assert answers_of(device_run()).headline == "All 16 cells match the exact answer."
+
+
+def test_misses_come_worst_first_with_their_cause():
+    misses = answers_of(mixed_run()).misses
+    assert [miss.why for miss in misses] == ["it raised", "The rate is too high.", NOISE.message]
+    assert misses[2].sentence == "v1 (tuned) is off, at a gap of 0.4."
+
+
+def test_a_failed_cell_is_no_match_whatever_its_verdict():
+    strayed = cell(DATA, status=Status.FAILED, reason="it strays from the recipe")
+    said = answers_of(run([strayed, cell(DATA, "v1")], [DATA]))
+    assert said.headline == "1 of 2 cells matches the exact answer. 1 failed."
+    assert said.matched.startswith("Every cell of v1 that ran")
+
+
+def test_a_finding_on_a_match_is_mentioned():
+    said = answers_of(run([cell(DATA, findings=(NOISE,))], [DATA]))
+    assert said.matched.endswith("findings on 1 matching cell too: noise.")
+
+
+def test_the_recipe_as_written_is_told_from_the_tuned_one():
+    written = cell(DATA, gap=0.3, tuning=None)
+    said = answers_of(run([written, cell(DATA, id=f"{written.id}/tuned")], [DATA]))
+    assert [miss.sentence for miss in said.misses] == ["tape (as written) is off, at a gap of 0.3."]
+
+
+def test_a_run_of_skipped_cells_says_that_none_ran():
+    skipped = [without_result(DATA, name, Status.SKIPPED, "no GPU") for name in ("tape", "v1")]
+    assert answers_of(run(skipped, [])).headline == "No cell ran. 2 were skipped."
+    (notice,) = troubles_of(run(skipped, []))[Status.SKIPPED]
+    assert (notice.text, notice.cells) == ("no GPU", "line/tape/skipped and line/v1/skipped")
+
+
+def test_cautions_name_an_unfinished_run_a_busy_machine_and_unlike_machines():
+    cells = [cell(DATA, busy_cores=1.5), cell(DATA, "v1", machine_kind="large")]
+    unfinished, busy, unlike = answers_of(run(cells, [DATA], planned_cells=5)).cautions
+    assert "unfinished: it holds 2 of 5 cells" in unfinished
+    assert "1.5 cores" in busy
+    assert "2 kinds of machine" in unlike
+    assert answers_of(mixed_run()).cautions == []
+
+
+def test_cells_share_a_finding_only_when_its_evidence_and_remedy_are_the_same():
+    other = cell(DATA, "keras", findings=(replace(NOISE, remedy="--epochs 9"),))
+    made = run([cell(DATA, gap=0.3), cell(DATA, "v1", gap=0.3), other], [DATA])
+    assert [(n.cells, n.verbatim) for n in findings_of(made)["line", "noise"]] == [
+        ("tape and v1", NOISE.remedy),
+        ("keras", "--epochs 9"),
+    ]

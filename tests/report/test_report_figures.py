@@ -1,0 +1,243 @@
+from dataclasses import replace
+from itertools import combinations, pairwise
+
+import matplotlib
+import numpy as np
+import pytest
+from made_up_runs import (
+    EPOCHS,
+    cell,
+    device_run,
+    diverged,
+    hostile_run,
+    huge_run,
+    mixed_run,
+    reference,
+    run,
+    without_result,
+)
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+from regbench.report.build import build_report
+from regbench.report.figures.costs import best_trade_offs, slowdowns
+from regbench.report.figures.gallery import KINDS, MOST_SUBJECTS, chosen, drawing, drawn
+from regbench.report.figures.grids import verdict_tile
+from regbench.report.figures.plan import parts_of
+from regbench.report.figures.scales import log_limits, log_ticks
+from regbench.report.figures.style import looks
+from regbench.runs.records import Sample, Status, Tuning
+
+PENS = looks(["_mine:$x$", "mine:Crash"])
+KIND = {kind.name: kind for kind in KINDS}
+DATA = reference()
+
+
+@pytest.fixture(autouse=True)
+def report_style():
+    with drawing():
+        yield
+
+
+def planned(name, *runs):
+    return [chart for part in parts_of(runs) for chart in KIND[name].plan(part)]
+
+
+def first(name, made):
+    return drawn(planned(name, made)[0], PENS)
+
+
+def lines_of(canvas, backend):
+    return [line for line in canvas.axes.lines if line.get_color() == PENS[backend].color]
+
+
+def marks_of(canvas, backend):
+    return [line for line in lines_of(canvas, backend) if line.get_marker() != "None"]
+
+
+def words_of(canvas):
+    return " ".join(text.get_text() for text in canvas.figure.texts)
+
+
+def sweep():
+    """Two sizes and two batch sizes, on which `v1` is quickest and never right."""
+    references = [DATA, reference("longer", rows=40_000)]
+    cells = [
+        cell(data, backend, batch=batch, warm=warm / n, gap=gap)
+        for data in references
+        for backend, warm, gap in [("tape", 4.0, 0.002), ("v1", 0.5, 0.3)]
+        for n, batch in enumerate([32, "full"], 1)
+    ]
+    return run(cells, references)
+
+
+def certified():
+    return run([cell(DATA, "solve", batch=None, digits_against="certified")], [DATA])
+
+
+@pytest.mark.parametrize("name", KIND)
+def test_no_text_overlaps_other_text_or_leaves_the_figure(name):
+    runs = [sweep(), mixed_run(), device_run(), certified(), hostile_run()]
+    charts = [chart for made in runs for chart in planned(name, made)[:1]]
+    assert charts
+    for chart in charts:
+        canvas = drawn(chart, PENS)
+        FigureCanvasAgg(canvas.figure).draw()
+        axes, texts = canvas.axes, [*canvas.figure.texts, *canvas.axes.texts]
+        for axis in (axes.xaxis, axes.yaxis):
+            low, high = sorted(axis.get_view_interval())
+            ticks = [t.label1 for t in axis.get_major_ticks() if low <= t.get_loc() <= high]
+            texts += [axis.label, axis.offsetText, *ticks]
+        boxes = [(t.get_text(), t.get_window_extent().padded(-0.5)) for t in texts if t.get_text()]
+        page = canvas.figure.bbox
+        assert [t for t, b in boxes if not (page.contains(*b.p0) and page.contains(*b.p1))] == []
+        assert [(s, t) for (s, a), (t, b) in combinations(boxes, 2) if a.overlaps(b)] == []
+
+
+TIMING = ["time-batch", "throughput-batch", "time-size", "throughput-size", "phases"]
+
+
+@pytest.mark.parametrize("name", [*TIMING, "accuracy-time", "gap-time"])
+def test_timing_charts_draw_a_miss_hollow(name):
+    canvas = first(name, sweep())
+    assert {mark.get_markerfacecolor() for mark in marks_of(canvas, "v1")} == {"white"}
+    assert {mark.get_markerfacecolor() for mark in marks_of(canvas, "tape")} == {PENS["tape"].color}
+    assert "hollow: not a match" in words_of(canvas)
+
+
+def test_time_and_throughput_are_plotted_at_the_rows_in_a_batch():
+    time, throughput = (first(name, sweep()) for name in ("time-batch", "throughput-batch"))
+    assert lines_of(time, "tape")[0].get_xydata().tolist() == [[32, 4.0], [400, 2.0]]
+    assert list(lines_of(throughput, "tape")[0].get_ydata()) == [400 * 64 / 4, 400 * 64 / 2]
+
+
+def test_gap_against_time_ends_at_the_warm_fit():
+    (line, _) = lines_of(first("gap-time", sweep()), "tape")
+    assert list(line.get_xdata()) == [epoch / 16 for epoch in EPOCHS]
+
+
+def test_identical_curves_have_their_markers_in_different_places():
+    canvas = first("gap-epochs", mixed_run())
+    spots = [x for b in ("keras", "tape", "tape-xla") for x in marks_of(canvas, b)[0].get_xdata()]
+    assert min(after / before for before, after in pairwise(sorted(spots))) > 1.2
+
+
+def test_a_diverged_curve_leaves_the_others_readable():
+    canvas = first("gap-epochs", mixed_run())
+    assert canvas.axes.get_ylim()[1] < 1e6
+    assert "diverged run off the top" in words_of(canvas)
+
+
+def test_the_profile_counts_only_ranked_cells():
+    other, short = reference("other"), Tuning(seconds=1, reached=False, whitened=False)
+    cells = [
+        cell(DATA, "keras", warm=8.0),
+        cell(DATA, "tape", warm=2.0),
+        cell(DATA, "tape", warm=0.1, batch=64, gap=0.3),
+        cell(other, "keras", warm=3.0),
+        cell(other, "v1", warm=0.1, tuning=short),
+    ]
+    made = run(cells, [DATA, other])
+    assert slowdowns(parts_of([made])[0]) == {
+        ("keras", "cpu"): [1, 4],
+        ("tape", "cpu"): [1],
+        ("v1", "cpu"): [],
+    }
+    canvas = first("profile", made)
+    assert [lines_of(canvas, b)[0].get_ydata()[-1] for b in ("keras", "tape", "v1")] == [100, 50, 0]
+
+
+def test_best_trade_offs_are_those_that_nothing_beats_on_both():
+    points = np.random.default_rng(0).uniform(0.1, 1, (40, 2)).tolist()
+    front = best_trade_offs([cell(DATA, warm=time, gap=gap) for time, gap in points])
+    unbeaten = [[t, g] for t, g in points if not any(u < t and h < g for u, h in points)]
+    assert [[c.warm_s, c.gap] for c in front] == sorted(unbeaten)
+
+
+def test_the_break_even_point_is_marked():
+    canvas = first("cpu-gpu", device_run())
+    marked = [line.get_xydata()[0] for line in canvas.axes.lines if line.get_markersize() > 10]
+    assert np.allclose(marked, [[400_000, 0.01 / 0.003], [400_000, 0.01 / 0.005]])
+    assert "With transfer and compilation: no break-even" in words_of(canvas)
+
+
+def test_coefficients_are_in_standard_errors():
+    (mark,) = marks_of(first("coefficients", mixed_run()), "v1")
+    assert mark.get_xdata() == pytest.approx([0.4 / 0.05])
+
+
+def test_hundreds_of_features_are_cut_to_those_furthest_off():
+    wide = reference("wide", features=300)
+    fit = cell(wide, coef=((*wide.coef[0][:299], 0.0),))
+    canvas = first("coefficients", run([fit], [wide]))
+    assert canvas.axes.get_yticklabels()[-1].get_text() == "x299\n301 ± 0.05"
+    assert "14 furthest off, of 300 features" in words_of(canvas)
+
+
+def test_with_no_test_rows_residuals_are_of_training_rows_and_say_so():
+    data = reference(test_rows=0, test_sample=Sample())
+    canvas = first("residuals", run([cell(data)], [data]))
+    x, y = np.ravel(data.train_sample.X), np.ravel(data.train_sample.y)
+    assert marks_of(canvas, "tape")[0].get_ydata() == pytest.approx(y - (2.002 * x + 1))
+    assert "there are no test rows" in words_of(canvas)
+
+
+def test_a_tile_shows_the_worst_outcome_among_the_cells_that_ran():
+    skipped = without_result(DATA, "tape", Status.SKIPPED, "no GPU")
+    assert verdict_tile([cell(DATA), skipped, cell(DATA, gap=0.3), cell(DATA)]).text == "off 1/3"
+    assert verdict_tile([skipped]).text == "skipped"
+
+
+def test_runs_and_kinds_of_machine_get_charts_of_their_own_side_by_side():
+    other = [replace(c, machine="beta", machine_kind="large", fit_s=(77.0,)) for c in sweep().cells]
+    cluster = replace(sweep(), name="cluster", cells=(*sweep().cells, *other))
+    charts = chosen(planned("time-batch", sweep(), cluster))
+    places = ["made-up on alpha", "cluster on alpha", "cluster on beta"]
+    assert [(c.title, c.place) for c in charts] == [
+        (t, p) for t in ("line", "longer") for p in places
+    ]
+    slowest = [max(lines_of(drawn(c, PENS), "tape")[0].get_ydata()) for c in charts[:3]]
+    assert slowest == [4.0, 4.0, 77.0]
+
+
+def test_when_charts_are_left_out_a_miss_is_kept():
+    references = [reference(f"set-{n}") for n in range(30)]
+    cells = [cell(data, gap=0.3 if data.key == "set-13" else 0.001) for data in references]
+    titles = [chart.title for chart in chosen(planned("lines", run(cells, references)))]
+    assert len(titles) == MOST_SUBJECTS
+    assert "set-13" in titles
+
+
+@pytest.mark.parametrize("values", [[1, 1], [3e-5, 4e-5], [1e-16, 1e30], [0.7, 90], []])
+def test_a_logarithmic_axis_has_a_few_distinct_ticks(values):
+    assert 2 <= len(set(log_ticks(*log_limits(values), None).values())) <= 6
+
+
+def test_every_backend_has_its_own_look():
+    pens = looks(f"mine:Backend{n}" for n in range(30))
+    assert len(set(pens.values())) == len(pens) == 42
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_run_that_only_diverged_is_drawn_without_a_warning():
+    blown = diverged(DATA, "tape")
+    at_once = replace(blown, backend="v1", curve=replace(blown.curve, epochs=(), gap=()))
+    files = build_report([run([blown, at_once], [DATA])])
+    assert "figures/gap-epochs-line.png" in files
+    assert "figures/lines-line.png" not in files
+
+
+def test_files_are_the_same_whatever_the_date_and_the_users_settings(monkeypatch):
+    before = build_report([certified()], pdf=True)
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1")
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "savefig.bbox": "tight"}):
+        assert build_report([certified()], pdf=True) == before
+        assert matplotlib.rcParams["font.size"] == 30
+
+
+@pytest.mark.slow
+def test_a_thousand_cells_give_a_page_under_ten_megabytes():
+    made = huge_run()
+    page = build_report([made, replace(made, name="again")])["report.html"]
+    assert len(made.cells) == 1000
+    assert len(page) < 10_000_000
+    assert b"more charts left out" in page
