@@ -75,7 +75,8 @@ def test_a_sheet_with_a_title_a_margin_and_a_gap(read, refusal):
     rows += [[None, 1.234, True, 2], [], [None, 1 / 4, False, "3.5"]]
     data = read(*workbook(Sales=rows))
     assert (data.X.tolist(), data.y.tolist()) == ([[1.234, 1], [0.25, 0]], [[2], [3.5]])
-    assert "column 'x', row 8" in refusal(*workbook(Sales=[*rows, [None, "#DIV/0!", True, 1]]))
+    errors = workbook(Sales=[*rows, [None, "#DIV/0!", "#N/A", "#N/A"]])
+    assert "column 'x', row 8: '#DIV/0!'" in refusal(*errors)
 
 
 def test_a_stored_number_never_turns_into_thousands(read, refusal):
@@ -87,6 +88,11 @@ def test_a_stored_number_never_turns_into_thousands(read, refusal):
 
 def test_a_date_in_a_sheet_is_not_its_serial_number(refusal):
     assert "is a date" in refusal(*workbook(Sales=[["day", "y"], [datetime.date(2024, 1, 5), 1]]))
+
+
+def test_a_sheet_of_remarks_is_passed_over(read):
+    data = read(*workbook(About=[["Sales"], ["By", "Ann"], [2024]], Sales=[["x", "y"], [1, 2]]))
+    assert (data.X.tolist(), data.notes) == ([[1]], ("Read sheet 'Sales'.",))
 
 
 def test_several_sheets_need_a_choice(read, refusal):

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
-from regbench_datasets.errors import DataError, listed
+from regbench_datasets.errors import DataError, listed, quoted
 from regbench_datasets.files.layout import Row, find_layout
-from regbench_datasets.files.spelling import EITHER_WAY
+from regbench_datasets.files.spelling import EITHER_WAY, is_number
 from regbench_datasets.files.table import Batch, Table
 from regbench_datasets.selection import Names, Selection
 
@@ -20,14 +20,14 @@ _HEAD_ROWS = 400
 def open_sheet(path: Path, selection: Selection) -> Table:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheet = _chosen(book, selection.sheet)
-            values = sheet.to_python()
+            names = book.sheet_names
+            chosen = _only_table(book) if selection.sheet is None else selection.sheet
+            sheet = book.get_sheet_by_index(Names(names, "sheet").index(chosen))
+            rows = list(_rows(sheet, selection.decimal or "."))
     except CalamineError as error:
         raise DataError(f"it cannot be read as a spreadsheet: {error}") from None
-    top, mark = sheet.start[0] + 1 if sheet.start else 1, selection.decimal or "."
-    rows = [Row(at, [_text(cell, mark) for cell in row]) for at, row in enumerate(values, top)]
     layout = find_layout(rows[:_HEAD_ROWS], selection, "row")
-    body = [row for row in rows[layout.first_line - top :] if any(map(str.strip, row.cells))]
+    body = [row for row in rows if row.line >= layout.first_line and any(map(str.strip, row.cells))]
     width = len(layout.header.names)
     if stray := next((row for row in body if any(map(str.strip, row.cells[width:]))), None):
         raise DataError(f"row {stray.line} has a cell to the right of the table; clear it")
@@ -36,21 +36,36 @@ def open_sheet(path: Path, selection: Selection) -> Table:
         columns = [pa.array([row.cells[at] for row in body], pa.string()) for at in wanted]
         yield Batch(columns, np.array([row.line for row in body]), len(body))
 
-    return Table(header=layout.header, batches=batches, size=len(body), notes=layout.notes)
+    notes = (f"Read sheet {quoted(sheet.name)}.",) * (len(names) > 1) + layout.notes
+    return Table(header=layout.header, batches=batches, size=len(body), notes=notes)
 
 
-def _chosen(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
-    if wanted is not None:
-        return book.get_sheet_by_index(Names(book.sheet_names, "sheet").index(wanted))
-    filled = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.start]
-    if len(filled) > 1:
-        names = listed([sheet.name for sheet in filled])
-        raise DataError(f"it has several sheets; choose one with --sheet: {names}")
-    return filled[0] if filled else book.get_sheet_by_index(0)
+def _only_table(book: CalamineWorkbook) -> str:
+    """A table has a row with a number and something beside it, which a sheet of remarks lacks."""
+    tables = [
+        name
+        for name in book.sheet_names
+        if any(
+            len(row.filled) > 1 and any(map(is_number, row.cells))
+            for row in _rows(book.get_sheet_by_name(name), ".")
+        )
+    ]
+    if len(tables) > 1:
+        raise DataError(f"it has several sheets of data; choose one with --sheet: {listed(tables)}")
+    return (tables or book.sheet_names)[0]
+
+
+def _rows(sheet: CalamineSheet, mark: str) -> Iterator[Row]:
+    top = sheet.start[0] + 1 if sheet.start else 1
+    values = sheet.to_python(preserve_errors=True)
+    for line, cells in enumerate(values, top):
+        yield Row(line, [_text(cell, mark) for cell in cells])
 
 
 def _text(cell: object, mark: str) -> str:
     """A cell as text, so that one set of rules serves every format. Floats survive exactly."""
+    if isinstance(cell, CellError):
+        return cell.value
     if not isinstance(cell, float):
         return str(cell)
     text = repr(cell).removesuffix(".0").replace(".", mark)
