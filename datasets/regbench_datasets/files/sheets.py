@@ -57,7 +57,7 @@ def _only_table(book: CalamineWorkbook) -> str:
 
 def _rows(sheet: CalamineSheet, mark: str) -> Iterator[Row]:
     top = sheet.start[0] + 1 if sheet.start else 1
-    values = sheet.to_python(preserve_errors=True)
+    values: Sequence[Sequence[object]] = sheet.to_python(preserve_errors=True)
     for line, cells in enumerate(values, top):
         yield Row(line, [_text(cell, mark) for cell in cells])
 
