@@ -52,7 +52,7 @@ def coefficients(exact: Exact, line: Line | None = None, most: int | None = None
         error = f"{errors[target, column]:.3g}" if errors[target, column] > 0 else "-"
         numbers = [f"{right[target, column]:.10g}"]
         if line is not None:
-            numbers = [f"{values[target, column]:.6g}" for values in (found, right)]
+            numbers = [f"{values[target, column]:.7g}" for values in (found, right)]
         rows.append((*map(_visible, labels), *numbers, error if unique[column] else "not unique"))
     header = ["target"] * several + ["feature"] + ["model"] * (line is not None)
     caption = f"{len(rows)} of {wrong.size:,} coefficients" if len(rows) < wrong.size else ""

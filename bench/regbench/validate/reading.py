@@ -1,7 +1,7 @@
 """Find the line that a model stands for, from its predictions alone."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from regbench_backends.protocol import Array
 
 _REACH = 2**10  # probes go this many times a column's size, so that rounding is small beside them
 _PROBE_VALUES = 2**22
+_HUGE = 1e150  # squares overflow from here
 _BITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
 
 
@@ -55,16 +56,15 @@ def read(subject: Subject, rows: Rows, exact: Exact, dtype: str | None) -> Readi
     """Probe for the line, and test it on the rows. Failing that, regress the predictions."""
     predicted = _Predicted(subject, rows)
     with np.errstate(all="ignore"):
-        probed = _probe(subject, exact)
-        if probed is not None:
+        probed, bends = _probe(subject, exact)
+        if probed is not None and not bends:
             reading = _measure(probed, predicted, exact, dtype)
             if not reading.curved.any():
                 return reading
-        if probed is None and not all(np.isfinite(values).all() for _, values in predicted):
+        if not all((np.abs(values) < _HUGE).all() for _, values in predicted):
             return Reading.of(Line(exact.coef * np.nan, exact.intercept * np.nan))
-        fitted = solve_rows(predicted)
-        line = _measure(Line.of(fitted), predicted, exact, dtype)
-    return Reading(line.line, line.distance, line.departure, line.curved, probed is not None)
+        reading = _measure(Line.of(solve_rows(predicted)), predicted, exact, dtype)
+    return replace(reading, bends_beyond=probed is not None)
 
 
 @dataclass(frozen=True)
@@ -96,25 +96,31 @@ class _Predicted:
             start += len(X)
 
 
-def _probe(subject: Subject, exact: Exact) -> Line | None:
-    """Central differences along each column, which tell dependent columns apart too."""
+def _probe(subject: Subject, exact: Exact) -> tuple[Line | None, bool]:
+    """Central differences along each column, and whether their two sides disagree.
+
+    Unlike a regression, this tells dependent columns apart.
+    """
     if subject.predict is None:
-        return None
+        return None, False
     count, size = len(exact.features), np.hypot(exact.x_mean, exact.x_sd)
     # A large level needs a longer reach, or its rounding would drown the slopes.
     level = np.max(np.abs(exact.y_mean) * np.sqrt(exact.rows) / exact.spread, initial=1)
     reach = 2 ** np.ceil(np.log2(np.where(size > 0, size, 1) * _REACH * level))
-    slopes = []
+    slopes, bends = [], False
     try:
         at_origin = subject.predict(np.zeros((2, count)))[0]
         for columns in np.array_split(np.arange(count), 1 + count**2 // _PROBE_VALUES):
             steps = (columns[:, None] == np.arange(count)) * reach
             ahead, behind = np.split(subject.predict(np.vstack([steps, -steps])), 2)
             slopes.append((ahead - behind) / (2 * reach[columns, None]))
+            bend = np.abs(ahead + behind - 2 * at_origin)
+            bends = bends or bool((bend > 0.05 * (np.abs(ahead) + np.abs(behind))).any())
     except Exception:  # a model may refuse made-up rows in any way; the real ones decide
-        return None
+        return None, False
     line = Line(np.vstack(slopes).T, at_origin)
-    return line if np.isfinite(line.coef).all() and np.isfinite(at_origin).all() else None
+    finite = np.isfinite(line.coef).all() and np.isfinite(at_origin).all()
+    return (line if finite else None), bends
 
 
 def _measure(line: Line, predicted: Rows, exact: Exact, dtype: str | None) -> Reading:

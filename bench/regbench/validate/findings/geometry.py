@@ -32,7 +32,7 @@ class Frame:
 
     @property
     def condition(self) -> float:
-        return float(self.curvatures[0] / self.curvatures[-1])
+        return float(self.curvatures[0] / self.curvatures[-1]) if len(self.curvatures) else 1.0
 
     def shrink(self, point: Array, lost: Array) -> Array:
         """The point, less the share `lost` (candidates × axes) of each of its components."""

@@ -10,7 +10,7 @@ from regbench.validate.findings.geometry import Frame
 from regbench_backends.protocol import Array
 
 _DRAWS = 6  # of the initial weights
-_GROWTH = 1.05  # of the time, in each simulated step
+_STEPS = 200  # of the simulation, each longer than the last
 _MEMORIES = np.array([1.0, 4.0, 16.0])  # how many times Adam's v is forgotten during training
 
 
@@ -54,7 +54,7 @@ def starts(case: Case) -> list[Start]:
     return [*known.values(), start("min-max scaled", 0.05, min_max, zero, 1.0)]
 
 
-def adam_paths(start: Start, goal: Array) -> tuple[Array, Array]:
+def adam_paths(start: Start, goal: Array, reached: Array) -> tuple[Array, Array]:
     """Times (rate × steps), and points shaped variants × times × draws × axes.
 
     This is Adam in the limit of a small rate, dw/dt = −g / √v, where v is a running mean of g².
@@ -63,13 +63,14 @@ def adam_paths(start: Start, goal: Array) -> tuple[Array, Array]:
     design, variances = start.frame.design, [variance for _, variance in start.variances]
     hessian, pull = design.T @ design, design.T @ goal
     bound = np.abs(hessian).sum(1) + 1e-300
-    reach = np.abs(np.linalg.lstsq(design, goal)[0]).max() + np.sqrt(max(variances))
-    times = 3e-3 * reach * _GROWTH ** np.arange(200)
+    far, near = np.abs(np.linalg.lstsq(design, np.column_stack([goal, reached]))[0]).max(0)
+    far += np.sqrt(max(variances))
+    times = np.geomspace(np.clip(0.03 * near, 1e-6 * far, 3e-3 * far), 50 * far, _STEPS)
     draws = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(pull))) * start.drawn
     initial = np.sqrt(variances)[:, None, None] * np.vstack([draws, -draws])
     weights = np.tile(initial, (len(_MEMORIES), 1, 1))
     memory = np.repeat(_MEMORIES, len(variances))[:, None, None]
-    forgotten = 1 - _GROWTH**-memory
+    forgotten = 1 - (times[0] / times[1]) ** memory
     squares, path = (weights @ hessian - pull) ** 2, []
     for step in np.diff(times, prepend=0):
         gradient = (weights.reshape(-1, len(pull)) @ hessian - pull).reshape(weights.shape)

@@ -16,7 +16,7 @@ import numpy as np
 inputs = np.asarray(X, float).reshape(-1, {features})
 targets = np.asarray(y, float).reshape(-1, {targets})
 {build}
-{net}.compile(keras.optimizers.SGD({rate:.3g}, momentum={momentum:.4g}), "mse")
+{net}.compile(keras.optimizers.SGD({rate:.3g}, momentum={momentum:.4f}), "mse")
 for _ in range({steps}):  # the full batch, so there is no step noise
     {net}.train_on_batch({data})"""
 

@@ -32,7 +32,7 @@ def _descent(case: Case, start: Start) -> Iterator[Hypothesis]:
     def curve(times: Array) -> Array:
         return np.asarray(case.answer - (np.exp(-np.outer(times, speeds)) * way) @ frame.axes.T)
 
-    low, high = _known_times(case) or (0.05 / speeds[0], 12 / speeds[-1])
+    low, high = _known_times(case) or (1e-3 / speeds[0], 12 / speeds[-1])
     times, weights, leftovers = along_curve(case, curve, low, high)
     remaining = np.exp(-2 * np.outer(times, speeds))
     drawn = start.unit**2 * np.minimum(
@@ -66,7 +66,7 @@ def _descent(case: Case, start: Start) -> Iterator[Hypothesis]:
             prior=_PRIOR * start.prior * prior,
             leftovers=leftovers,
             weights=weights,
-            slack=remaining * (variance * drawn + (wander * way) ** 2),
+            slack=remaining * (variance * drawn + (1 - remaining) * (wander * way) ** 2),
             frame=frame,
             finding=finding,
         )
@@ -88,11 +88,13 @@ def _adam(case: Case, start: Start) -> Iterator[Hypothesis]:
     if not way.any():
         return
     frame = start.frame
-    times, paths = adam_paths(start, way)
+    times, paths = adam_paths(start, way, (case.fit - start.point) / start.unit)
     errors = start.unit * (paths - way) @ frame.axes  # variants × times × initial weights × axes
     mean = errors.mean(2).reshape(-1, len(way))
-    slack = 2 * errors.var(2).reshape(mean.shape) + (0.15 * mean) ** 2
-    slack += (0.05 * np.linalg.norm(mean, axis=1, keepdims=True)) ** 2 / len(way)
+    # The imitation is best at both ends of the path.
+    covered = mean + start.unit * way @ frame.axes
+    doubt = np.minimum(np.abs(mean), 2 * np.abs(covered)) ** 2
+    slack = 2 * errors.var(2).reshape(mean.shape) + 0.02 * doubt + 0.003 * doubt.mean(1)[:, None]
     farthest = np.abs(np.linalg.lstsq(frame.design, way)[0]).max()
 
     def finding(best: int) -> Finding:

@@ -70,7 +70,7 @@ def _finding(case: Case, evidence: str) -> Finding:
         spacing = 2.0 ** np.floor(np.log2(abs(means[worst]))) * 2 * resolution(dtype)
         message += (
             f" {names[worst]!r} is {means[worst]:.4g} ± {sds[worst]:.2g}, where its values are "
-            f"{spacing:.2g} apart."
+            f"{spacing:g} apart."
         )
     remedy = refit(case, "Centre and scale in float64, before anything is cast.")
     if case.context.backend and not case.context.recipe:
