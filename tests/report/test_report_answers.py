@@ -5,6 +5,7 @@ from made_up_runs import NOISE, cell, device_run, mixed_run, reference, run, wit
 from regbench.report.answers import answers_of
 from regbench.report.notices import findings_of, troubles_of
 from regbench.runs.records import Status
+from regbench.validate.judge import Verdict
 
 DATA = reference()
 
@@ -23,11 +24,16 @@ def test_misses_come_worst_first_with_their_cause():
     assert misses[2].sentence == "v1 (tuned) is off, at a gap of 0.4."
 
 
+def test_a_miss_within_the_tolerance_blames_the_coefficient():
+    (miss,) = answers_of(run([cell(DATA, verdict=Verdict.OFF)], [DATA])).misses
+    assert miss.sentence == "tape is off, at a gap of 0.002, because a coefficient is wrong."
+
+
 def test_a_failed_cell_is_no_match_whatever_its_verdict():
     strayed = cell(DATA, status=Status.FAILED, reason="it strays from the recipe")
     said = answers_of(run([strayed, cell(DATA, "v1")], [DATA]))
     assert said.headline == "1 of 2 cells matches the exact answer. 1 failed."
-    assert said.matched.startswith("Every cell of v1 that ran")
+    assert said.matched.startswith("In every cell that ran, v1 matched.")
 
 
 def test_a_finding_on_a_match_is_mentioned():

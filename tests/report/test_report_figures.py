@@ -169,7 +169,7 @@ def test_hundreds_of_features_are_cut_to_those_furthest_off():
     wide = reference("wide", features=300)
     fit = cell(wide, coef=((*wide.coef[0][:299], 0.0),))
     canvas = first("coefficients", run([fit], [wide]))
-    assert canvas.axes.get_yticklabels()[-1].get_text() == "x299\n301 ± 0.05"
+    assert canvas.axes.get_yticklabels()[-1].get_text() == "x299: 301 ± 0.05"
     assert "14 furthest off, of 300 features" in words_of(canvas)
 
 

@@ -60,7 +60,7 @@ def test_markdown_renders_names_as_they_are():
 def test_latex_escapes_every_special_character():
     text = summary_latex(table_of([labelled(r"[a]_$%&#{}\~^<")])).decode()
     escaped = r"{[}a{]}\_\$\%\&\#\{\}\textbackslash{}\textasciitilde{}\textasciicircum{}\textless{}"
-    assert f"\n{escaped} & tape & cpu & " in text
+    assert f"\n{escaped} & tape & match & " in text
 
 
 @pytest.mark.parametrize("export", [summary_markdown, summary_latex])

@@ -89,8 +89,11 @@ def _matched(run: Run) -> str:
     ran = [cell for cell in run.cells if cell.status != Status.SKIPPED]
     backends = grouped(ran, lambda cell: cell.backend)
     always = [name for name, own in backends.items() if all(outcome(c) == "match" for c in own)]
-    rule = f"A match has a gap of at most {run.info.tolerance:g} on the rows that were fitted."
-    who = f"Every cell of {listed(always, 12)} that ran is a match. " if always else ""
+    rule = (
+        f"A match has a gap of at most {run.info.tolerance:g} on the rows that were fitted, "
+        "and no significant coefficient far off."
+    )
+    who = f"In every cell that ran, {listed(always, 12)} matched. " if always else ""
     # The verdict judges predictions, which can be right while the coefficients are not.
     loose = [c for c in ran if outcome(c) == "match" and c.findings]
     codes = listed(list(dict.fromkeys(finding.code for c in loose for finding in c.findings)))
@@ -101,21 +104,28 @@ def _matched(run: Run) -> str:
 def _misses(run: Run) -> list[Miss]:
     misses = []
     for label, cells in grouped(run.cells, lambda cell: cell.label).items():
+        name = namer(cells)
         missed = [cell for cell in cells if outcome(cell) not in ("match", "skipped")]
         groups = grouped(missed, lambda c: (outcome(c), c.findings[0].code if c.findings else ""))
         for (word, _), alike in groups.items():
-            who = listed(list(map(namer(cells), alike)))
-            sentence = f"{who} {_verb(word, len(alike))}{_gaps(alike)}."
+            who = listed(list(map(name, alike)))
+            sentence = f"{who} {_verb(word, len(alike))}{_gaps(alike, run.info.tolerance)}."
             first = alike[0]
-            why = first.findings[0].message if first.findings else ""
-            why = why if first.status == Status.OK else first.reason or ""
-            if why and len({(c.findings[:1], c.reason) for c in alike}) > 1:
-                why = f"For the first: {why}"
+            why = _why(first)
+            if len(set(map(_why, alike))) > 1:
+                why = f"For {name(first)}: {why}"
             misses.append((OUTCOMES.index(word), Miss(label, sentence, why)))
     return [miss for _, miss in sorted(misses, key=lambda pair: -pair[0])]
 
 
-def _gaps(cells: Sequence[Cell]) -> str:
+def _why(cell: Cell) -> str:
+    return cell.reason or (cell.findings[0].message if cell.findings else "")
+
+
+def _gaps(cells: Sequence[Cell], tolerance: float) -> str:
     gaps = sorted(cell.gap for cell in cells if cell.gap is not None)
     ends = dict.fromkeys(f"{gap:.2g}" for gap in gaps[:1] + gaps[-1:])
-    return f", at a gap of {' to '.join(ends)}" if gaps else ""
+    if not gaps:
+        return ""
+    vetoed = outcome(cells[0]) == "off" and gaps[-1] <= 10 * tolerance
+    return f", at a gap of {' to '.join(ends)}{', because a coefficient is wrong' * vetoed}"

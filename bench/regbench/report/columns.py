@@ -38,13 +38,14 @@ _RUN, _MACHINE = Column("Run", lambda row: row.run), Column("Machine", lambda ro
 _COLUMNS = (
     Column("Dataset", lambda row: row.label),
     Column("Backend", lambda row: row.backend),
+    Column("Verdict", _outcome, order=OUTCOMES.index),
     Column("Device", lambda row: row.device),
     Column("Dtype", lambda row: "TF32" if row.tf32 else row.dtype),
     Column(
         "Batch", lambda row: row.batch_size, str, lambda b: 1e18 if b == "full" else int(b), True
     ),
     Column("Recipe", lambda row: row.recipe),
-    Column("Verdict", _outcome, order=OUTCOMES.index),
+    _number("Epochs", lambda row: row.epochs or None, "{:,}".format),
     _number("Gap", lambda row: row.gap, "{:.2g}".format),
     _number("Digits", lambda row: row.digits, "{:.1f}".format),
     _number("Test RMSE", lambda row: row.test_rmse, "{:.4g}".format),

@@ -25,7 +25,7 @@ from regbench.runs.records import Cell
 
 Side = Literal["x", "y"]
 
-_LINE, _PAD, _SWATCH = 11.5, 6, 20  # points, as are all lengths here
+_LINE, _PAD = 11.5, 6  # points, as are all lengths here
 
 
 @cache
@@ -37,6 +37,11 @@ def text_width(text: str) -> float:
 
 def label(text: str, most: int = 44) -> str:
     return shortened(printable(text), most)
+
+
+def _swatch_width(style: Mapping[str, Any]) -> float:
+    """A line needs room to show its dashes; a marker must sit close to its own text."""
+    return float(max(6, style.get("markersize", 0)) + 4 if style.get("linestyle") == "" else 20)
 
 
 class Canvas:
@@ -99,13 +104,16 @@ class Canvas:
         """Make the y axis a list, with item i at y = i, from the top."""
         self.axes.set_yticks(range(len(names)), names)
         self.axes.set_ylim(len(names) - 0.5, -0.5)
+        self.axes.grid(False, axis="y")
+        for row in range(1, len(names)):
+            self.axes.axhline(row - 0.5, color="#dcdfe3", linewidth=0.5, zorder=0.5)
         self.plot_height = height * len(names)
 
     def finish(self, title: str) -> None:
         """Size the figure around the axes, and write the title, notes and key."""
         axes, y = self.axes, self.axes.yaxis
         ticks = y.get_major_formatter().format_ticks(list(y.get_majorticklocs()))
-        tick_width = max(map(text_width, ticks), default=0) + _PAD
+        tick_width = max(map(text_width, ticks), default=0) + 1.5 * _PAD
         left = _PAD + tick_width + (_LINE if axes.get_ylabel() else 0)
         width = max(300, left + self.least_plot_width + 3 * _PAD)
 
@@ -133,10 +141,11 @@ class Canvas:
         for at, row in enumerate(keys):
             level = bottom - below - (at + 0.5) * _LINE
             for x, text, style in row:
-                xs = [x, x + _SWATCH / 2 - 2, x + _SWATCH - 4]
+                after = x + _swatch_width(style)
+                xs = [x, (x + after - 3) / 2, after - 3]
                 swatch = Line2D(xs, [level] * 3, transform=points, markevery=[1], **style)
                 self.figure.add_artist(swatch)
-                self.figure.text(x + _SWATCH, level - 2.8, text, transform=points)
+                self.figure.text(after, level - 2.8, text, transform=points)
 
     def _flow(self, width: float) -> list[list[tuple[float, str, dict[str, Any]]]]:
         """The key in rows, backends first: each entry's x, text and style."""
@@ -144,7 +153,7 @@ class Canvas:
         for entries in (self._backends, self._keys):
             x = width
             for text, style in entries.items():
-                needed = _SWATCH + text_width(text) + _PAD
+                needed = _swatch_width(style) + text_width(text) + _PAD
                 if x + needed > width:
                     rows.append([])
                     x = _PAD

@@ -1,6 +1,5 @@
 """What the right answer costs: where the time goes, the trade-offs, and a profile over datasets."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from statistics import median
@@ -11,7 +10,7 @@ from regbench.report.figures.plan import Chart, Part, Scene, dashed, spread
 from regbench.report.figures.scales import LEAST_GAP, drawable, multiple
 from regbench.report.figures.style import FAINT, GREY, HALO
 from regbench.report.figures.timing import best
-from regbench.report.text import counted, device, namer, origin
+from regbench.report.text import device, distinction, namer, origin
 from regbench.runs.records import Cell
 from regbench.runs.speed import grouped
 from regbench.runs.wording import listed, seconds
@@ -67,24 +66,19 @@ def _gap(cell: Cell) -> float:
 def _phases(scene: Scene, canvas: Canvas) -> None:
     bests = map(best, grouped(scene.cells, lambda c: (c.backend, c.device, origin(c))).values())
     order = sorted(bests, key=lambda cell: (not cell.ranked, median(cell.fit_s)))
-    cells, name = spread(order, _MOST_ROWS), namer(scene.cells)
+    cells = spread(order, _MOST_ROWS)
     if len(cells) < len(order):
         canvas.notes.append(f"{len(cells)} of {len(order)} rows are drawn.")
-    for row, cell in enumerate(cells):
-        for at, (phase, marker) in enumerate(_PHASE_MARKERS.items()):
+    for at, (phase, marker) in enumerate(_PHASE_MARKERS.items()):
+        for row, cell in enumerate(cells):
             if time := phase_seconds(cell).get(phase):
                 style: Any = {"marker": marker, "markersize": 6 if phase == "training" else 3.6}
                 canvas.key(phase, color=GREY, linestyle="", **style)
                 style |= {"color": canvas.looks[cell.backend].color, **canvas.fill(cell)}
                 canvas.axes.plot(time, row + 0.16 * (at - 1.5), **style)
     canvas.log("x", "time", seconds)
-    canvas.axes.grid(False, axis="y")
-    for row in range(0, len(cells), 2):
-        canvas.axes.axhspan(row - 0.5, row + 0.5, color="#f4f5f6", linewidth=0, zorder=0)
-    names = [
-        "\n".join(label(s, 34) for s in name(c).replace(" (", "\0(").split("\0")) for c in cells
-    ]
-    canvas.rows(names, 24)
+    words = distinction(scene.cells)
+    canvas.rows([f"{label(cell.backend, 30)}\n{words(cell)}".strip() for cell in cells], 24)
     canvas.least_plot_width = 190
 
 
@@ -103,17 +97,15 @@ def _trade_offs(scene: Scene, canvas: Canvas) -> None:
 
 def _profile(part: Part, canvas: Canvas) -> None:
     ratios, datasets = slowdowns(part), len(list(part.scenes()))
-    edge = max(10, 2 * max(ratio for each in ratios.values() for ratio in each))
+    edge = 2 * max(5, *(ratio for each in ratios.values() for ratio in each))
     for dash, cells in dashed(canvas, part.judged, (device,)):
-        keys = dict.fromkeys((cell.backend, cell.device) for cell in cells)
-        for at, key in enumerate(keys):
+        for key in dict.fromkeys((cell.backend, cell.device) for cell in cells):
             pen, own = canvas.pen(key[0]), ratios[key]
-            shares = [100 * solved / datasets for solved in range(len(own) + 1)]
+            shares = [100 * matched / datasets for matched in range(len(own) + 1)]
             x, y = [1, *own, edge], [*shares, shares[-1]]
             canvas.axes.step(x, y, where="post", color=pen["color"], linestyle=dash)
-            # A marker at each step, and one more where the lines run together on the right.
-            last = edge / math.sqrt(2) ** (2 * (at + 0.5) / len(keys))
-            canvas.axes.plot([*own, last], y[1:], linestyle="", zorder=3, **pen)
-    canvas.notes.append(f"{counted(datasets, 'dataset')}.")
+            canvas.axes.plot(own, shares[1:], linestyle="", zorder=3, **pen)
+    if never := [f"{backend} ({place})" for (backend, place), own in ratios.items() if not own]:
+        canvas.notes.append(f"No ranked match: {listed(never)}.")
     canvas.log("x", "warm fit, as a multiple of the fastest match", multiple)
-    canvas.axes.set(ylim=(-4, 104), ylabel="datasets matched (%)")
+    canvas.axes.set(ylim=(-4, 104), ylabel=f"datasets matched (% of {datasets})")

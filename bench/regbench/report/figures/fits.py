@@ -9,8 +9,8 @@ from matplotlib.colors import to_rgb
 from regbench.report.figures.canvas import Canvas, label
 from regbench.report.figures.plan import Chart, Part, Scene, dashed, spread
 from regbench.report.figures.scales import drawable
-from regbench.report.figures.style import DASHES, FAINT, GREY, INK
-from regbench.report.text import namer
+from regbench.report.figures.style import DASHES, FAINT, GREY, INK, WASH
+from regbench.report.text import namer, origin
 from regbench.runs.records import Cell, Matrix, Reference, Sample, Snapshot, Vector
 from regbench.runs.speed import grouped
 from regbench.validate.judge import Line
@@ -68,6 +68,10 @@ def _furthest(cells: list[Cell]) -> Cell:
     return max(cells, key=lambda cell: (cell.verdict == "off", cell.gap or 0))
 
 
+def _furthest_of_each(cells: list[Cell]) -> list[Cell]:
+    return [_furthest(own) for own in grouped(cells, lambda cell: cell.backend).values()]
+
+
 def _predict(coef: Matrix | None, intercept: Vector | None, X: Array, target: int) -> Array:
     assert coef
     line = Line(np.array(coef), np.array(intercept or 0.0))
@@ -100,14 +104,11 @@ def _lines(scene: Scene, target: int, canvas: Canvas) -> None:
         true = _predict(reference.true_coef, reference.true_intercept, grid, target)
         canvas.plot(grid[:, 0], true, "true", color=INK, linestyle=DASHES[2], linewidth=1.8)
     canvas.axes.set_ylim(canvas.axes.get_ylim())  # a wild fit must not flatten the rows
-    trained = [cell for cell in scene.cells if cell.recipe]
-    drawn = [(dash, cell) for dash, cells in dashed(canvas, trained, most=2) for cell in cells]
-    closed = {cell.backend: cell for cell in scene.cells if not cell.recipe}
-    drawn += [(DASHES[0], cell) for cell in closed.values()]
-    turns = max(len(drawn), 10)
+    settings = dashed(canvas, scene.cells, (origin,))
+    drawn = [(dash, cell) for dash, cells in settings for cell in _furthest_of_each(cells)]
     for at, (dash, cell) in enumerate(drawn):
         fitted = _predict(cell.coef, cell.intercept, grid, target)
-        every = (3 * at * turns // len(drawn) % len(grid), 3 * turns)
+        every = [(2 * at + 1) * len(grid) // (2 * len(drawn))]
         style = canvas.pen(cell.backend)
         canvas.axes.plot(grid[:, 0], fitted, linestyle=dash, markevery=every, **style)
 
@@ -158,15 +159,15 @@ def _residuals(scene: Scene, target: int, canvas: Canvas) -> None:
 
 def _coefficients(scene: Scene, target: int, canvas: Canvas) -> None:
     reference, axes = scene.reference, canvas.axes
-    cells = [_furthest(own) for own in grouped(scene.cells, lambda cell: cell.backend).values()]
+    cells = _furthest_of_each(scene.cells)
     exact = np.array(reference.coef[target])
     std_errors = np.array([error or 0 for error in reference.std_errors[target]])
     errors = drawable([cell.coef[target] for cell in cells if cell.coef]) - exact
     columns = np.flatnonzero(std_errors > 0)
     if scaled := bool(len(columns)):
         errors[:, columns] = drawable(errors[:, columns] / std_errors[columns])
-        axes.axvspan(-1, 1, color="#e8eaed", linewidth=0, zorder=0)
-        canvas.key("one standard error", color="#e8eaed", linewidth=7, solid_capstyle="butt")
+        axes.axvspan(-1, 1, color=WASH, linewidth=0, zorder=0)
+        canvas.key("one standard error", color=WASH, linewidth=7, solid_capstyle="butt")
         if lacking := len(exact) - len(columns):
             canvas.notes.append(f"Left out, having no standard error: {lacking:,}.")
     else:
@@ -184,8 +185,9 @@ def _coefficients(scene: Scene, target: int, canvas: Canvas) -> None:
     axes.axvline(0, color=GREY, linewidth=0.7, zorder=1.8)
     reach = 1.1 * float(np.nanmax(np.abs(errors[:, columns]), initial=1.2 * scaled)) or 1
     axes.set_xlim(-reach, reach)
+    canvas.least_plot_width = 150
     axes.set_xlabel(f"fitted − exact ({'standard errors' if scaled else 'data units'})")
     margins = [f" ± {std_errors[j]:.2g}" if scaled else "" for j in columns]
-    names = [f"{label(reference.features[j], 24)}\n{exact[j]:.4g}" for j in columns]
-    height = max(21, min(60, 160 / len(columns)))
+    names = [f"{label(reference.features[j], 24)}: {exact[j]:.4g}" for j in columns]
+    height = max(8 + 2.5 * len(cells), 15, min(8 * len(cells), 160 / len(columns)))
     canvas.rows([name + margin for name, margin in zip(names, margins, strict=True)], height)

@@ -11,7 +11,7 @@ from matplotlib.collections import PolyCollection
 
 from regbench.report.figures.canvas import Canvas, label, text_width
 from regbench.report.figures.plan import Chart, Part
-from regbench.report.figures.style import GREY, INK, MATCH_COLOR
+from regbench.report.figures.style import GREY, INK, MATCH_COLOR, WASH
 from regbench.report.text import OUTCOMES, origin, outcome
 from regbench.runs.records import Cell
 from regbench.runs.speed import grouped
@@ -25,7 +25,7 @@ _OUTCOME_COLORS = {
     "diverged": ("#992b00", "white"),
     "timeout": ("#5f6368", "white"),
     "failed": (INK, "white"),
-    "skipped": ("#f1f2f3", GREY),
+    "skipped": (WASH, GREY),
 }
 
 

@@ -42,7 +42,7 @@ def log_ticks(low: float, high: float, words: Words | None) -> dict[float, str]:
 
 
 def multiple(ratio: float) -> str:
-    return f"{_plain(ratio)}×"
+    return f"{_plain(ratio) if 1e-3 <= ratio <= 1e3 else _power(ratio)}×"
 
 
 def _plain(value: float) -> str:

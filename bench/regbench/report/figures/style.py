@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
-INK, GREY, FAINT = "#1a1a1a", "#5f6368", "#c4c7cc"
+INK, GREY, FAINT, WASH = "#1a1a1a", "#5f6368", "#c4c7cc", "#eef0f2"
 MATCH_COLOR = "#d3e6f5"
-HALO: dict[str, Any] = {"marker": "o", "markersize": 13, "color": "#fbe7a1", "linestyle": ""}
+HALO: dict[str, Any] = {"marker": "o", "markersize": 12, "color": "#fbe7a1", "linestyle": ""}
 FONT_SIZE = 8
 DASHES: tuple[Any, ...] = ("-", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (9, 3)))
 
