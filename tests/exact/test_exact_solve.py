@@ -173,3 +173,13 @@ def test_memory_does_not_grow_with_the_rows(dtype):
         tracemalloc.stop()
     assert peaks[1] < 1.1 * peaks[0]
     assert peaks[1] < X.nbytes / 3
+
+
+def test_refinement_settles_with_one_direction_dropped_and_a_flatter_one_kept():
+    X, y = plain(5000, 4)
+    X[:, 1] = X[:, 0] + 1e-11 * X[:, 1]
+    X[:, 3] = X[:, 2] + 1.5e7
+    stream = Chunked(X, y, [5000])
+    exact = solve_rows(stream)
+    assert (exact.rank, stream.passes < 8) == (4, True)
+    assert_allclose(exact.noise, solve_rows(ArrayRows.of(X[:, :3], y)).noise, rtol=1e-6)

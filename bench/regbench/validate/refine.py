@@ -18,7 +18,7 @@ from regbench_backends.protocol import Array
 
 _QUICK, _FULL = 1, 4  # slices; four reach the limit of doubled precision
 _GOAL = {_QUICK: 1e-13, _FULL: 1e-17}  # the estimated relative error at which to stop
-_MOST_PASSES = 12
+_MOST_PASSES = 16
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,10 @@ class _Frame:
         basis[0, 0] = 1 / np.sqrt(x.rows)
         return cls(unit, origin, reach, basis)
 
+    def sensitivity(self) -> Array:
+        for_intercept = self.basis[0] - (self.origin * self.unit) @ self.basis[1:]
+        return np.asarray(np.linalg.norm(np.vstack([for_intercept, self.basis[1:]]), axis=1))
+
     def with_intercept(self, weights: Doubled) -> Doubled:
         """Replace the level by the intercept, which on timestamps is a vast cancellation."""
         point = np.concatenate([[1], -self.origin * self.unit])[None]
@@ -63,24 +67,41 @@ class _Frame:
         )
 
 
+@dataclass(frozen=True)
+class _Errors:
+    """What a pass leaves wrong, as a distance between predictions."""
+
+    factor: Factor
+    frame: _Frame
+    amplification: float
+    summing: float  # the relative rounding of a sum down a block
+
+    def left(self, moved: Array) -> Array:
+        """The part that another pass would remove. It is there because T itself is rounded."""
+        share = 4 * self.summing * self.amplification ** (2 if self.factor.squared else 1)
+        return min(share, 0.5) * moved  # the rank's tolerance keeps the true share well under this
+
+    def floor(self, weights: Array, gradient: Array, residual: Array, depth: int) -> Array:
+        """The part that the arithmetic itself puts in, at this depth."""
+        # One slice holds fewer useful bits the more values it has to add up.
+        unsliced = (np.sqrt(self.factor.x.rows) + len(weights)) / SLICE if depth == _QUICK else 0
+        in_residuals = (unsliced + EPSILON) * (self.frame.reach @ np.abs(weights[1:]))
+        in_level = EPSILON * self.factor.y.raw_norms
+        in_step = np.linalg.norm(self.frame.basis, axis=1) @ np.abs(gradient)
+        in_gradient = (self.summing * unsliced + EPSILON**2) * self.amplification * residual
+        return np.asarray(EPSILON * (in_residuals + in_level + in_step) + in_gradient)
+
+
 def refine(rows: Rows, factor: Factor, span: Span, *, fit_intercept: bool) -> Refined:
     frame = _Frame.of(factor, span, fit_intercept=fit_intercept)
-    basis, y = frame.basis, factor.y
-    if fit_intercept:
-        start = np.vstack([np.sqrt(rows.count) * y.excess, span.left.T @ y.centred])
-    else:
-        start = span.left.T @ y.raw
-    weights = Doubled.of(basis @ start)
-    weights = weights.plus(np.outer(np.arange(len(basis)) == 0, y.shift * fit_intercept))
-
-    for_intercept = basis[0] - (frame.origin * frame.unit) @ basis[1:]
-    sensitivity = np.linalg.norm(np.vstack([for_intercept, basis[1:]]), axis=1)
+    basis, y, sensitivity = frame.basis, factor.y, frame.sensitivity()
     amplification = span.condition + np.max(frame.reach * sensitivity[1:])
-    summing = EPSILON * np.sqrt(block_rows(rows) + 64)  # the rounding of a sum down a block
-    # The share of the error that a pass leaves, since T itself is rounded.
-    contraction = 4 * summing * amplification ** (2 if factor.squared else 1)
-    # What a slice leaves over: it holds fewer useful bits the more values it has to add up.
-    leftover = (np.sqrt(rows.count) + len(basis)) / SLICE
+    errors = _Errors(factor, frame, amplification, EPSILON * np.sqrt(block_rows(rows) + 64))
+    if fit_intercept:
+        start = basis @ np.vstack([np.sqrt(rows.count) * y.excess, span.left.T @ y.centred])
+        weights = Doubled.of(start).plus(np.outer(np.arange(len(basis)) == 0, y.shift))
+    else:
+        weights = Doubled.of(basis @ (span.left.T @ y.raw))
 
     depth = _FULL if is_small(rows) else _QUICK
     for _ in range(_MOST_PASSES):
@@ -88,22 +109,15 @@ def refine(rows: Rows, factor: Factor, span: Span, *, fit_intercept: bool) -> Re
         step = basis.T @ gradient
         weights = weights.plus(basis @ step)
         answer = frame.with_intercept(weights)
-        # Errors are measured in the predictions; `sensitivity` turns them into coefficients.
         moved = np.linalg.norm(step, axis=0)
-        left = contraction * moved
-        inexact = leftover if depth == _QUICK else 0
-        floor = (
-            EPSILON * (inexact + EPSILON) * (frame.reach @ np.abs(weights.high[1:]))
-            + (summing * inexact + EPSILON**2) * amplification * np.sqrt(squares)
-            + EPSILON**2 * y.raw_norms
-        )
-        error = np.outer(sensitivity, left + floor)
-        settled = (error <= _GOAL[depth] * np.abs(answer.high)).all(0)
-        if (settled | ((depth == _FULL) & (left <= floor))).all():
+        left = errors.left(moved)
+        floor = errors.floor(weights.high, gradient, np.sqrt(squares), depth)
+        good = np.outer(sensitivity, left + floor) <= _GOAL[depth] * np.abs(answer.high)
+        if (good.all(0) | ((depth == _FULL) & (left <= floor))).all():
             break
         depth = _FULL
     else:
-        if not (moved <= EPSILON * y.raw_norms).all():
+        if not (left <= EPSILON * y.raw_norms).all():
             raise UsageError("the features are too nearly dependent to solve; drop one of them")
 
     # What cannot be told from 0 is 0, so that an exact fit reads as one.

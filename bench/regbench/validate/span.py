@@ -10,7 +10,7 @@ from regbench_backends.protocol import Array
 
 EPSILON = float(np.finfo(np.float64).eps)
 # Relative to the largest, a singular value never counts below the one, and always above the other.
-_NEVER, _ALWAYS = 1e-13, 1e-9
+_NEVER, _ALWAYS = 1e-12, 1e-9
 
 
 @dataclass(frozen=True)
