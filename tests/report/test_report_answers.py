@@ -29,10 +29,10 @@ def test_a_miss_within_the_tolerance_blames_the_coefficient():
     assert miss.sentence == "tape is off, at a gap of 0.002, because a coefficient is wrong."
 
 
-def test_a_failed_cell_is_no_match_whatever_its_verdict():
-    strayed = cell(DATA, status=Status.FAILED, reason="it strays from the recipe")
-    said = answers_of(run([strayed, cell(DATA, "v1")], [DATA]))
-    assert said.headline == "1 of 2 cells matches the exact answer. 1 failed."
+def test_a_backend_that_failed_once_is_not_said_to_match_throughout():
+    failed = without_result(DATA, "tape", Status.FAILED, "it raised")
+    said = answers_of(run([failed, cell(DATA), cell(DATA, "v1")], [DATA]))
+    assert said.headline == "2 of 3 cells match the exact answer. 1 failed."
     assert said.matched.startswith("In every cell that ran, v1 matched.")
 
 
@@ -45,6 +45,13 @@ def test_the_recipe_as_written_is_told_from_the_tuned_one():
     written = cell(DATA, gap=0.3, tuning=None)
     said = answers_of(run([written, cell(DATA, id=f"{written.id}/tuned")], [DATA]))
     assert [miss.sentence for miss in said.misses] == ["tape (as written) is off, at a gap of 0.3."]
+    assert "0 of 1 as written and 1 of 1 tuned matched" in said.matched
+
+
+def test_a_timing_cut_short_is_listed_but_not_blamed_for_the_miss():
+    made = run([cell(DATA, gap=0.3, fit_s=(), reason="no room for warm fits")], [DATA])
+    assert answers_of(made).misses[0].why == NOISE.message
+    assert troubles_of(made)[Status.OK][0].text == "no room for warm fits"
 
 
 def test_a_run_of_skipped_cells_says_that_none_ran():

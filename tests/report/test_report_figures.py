@@ -71,7 +71,8 @@ def sweep():
 
 
 def certified():
-    return run([cell(DATA, "solve", batch=None, digits_against="certified")], [DATA])
+    data = reference(train_sample=Sample(), test_sample=Sample())
+    return run([cell(data, "solve", batch=None, digits_against="certified")], [data])
 
 
 @pytest.mark.parametrize("name", KIND)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from regbench.report.text import OUTCOMES, counted, namer, outcome
+from regbench.report.text import OUTCOMES, counted, namer, origin, outcome
 from regbench.runs.advice import Advice, advise
 from regbench.runs.break_even import gpu_answer
 from regbench.runs.records import Cell, Run, Status
@@ -94,6 +94,13 @@ def _matched(run: Run) -> str:
         "and no significant coefficient far off."
     )
     who = f"In every cell that ran, {listed(always, 12)} matched. " if always else ""
+    origins = grouped((cell for cell in ran if cell.recipe), origin)
+    if len(origins) > 1:
+        shares = (
+            f"{sum(outcome(cell) == 'match' for cell in own):,} of {len(own):,} {kind}"
+            for kind, own in origins.items()
+        )
+        who += f"Of the cells that trained, {listed(list(shares))} matched. "
     # The verdict judges predictions, which can be right while the coefficients are not.
     loose = [c for c in ran if outcome(c) == "match" and c.findings]
     codes = listed(list(dict.fromkeys(finding.code for c in loose for finding in c.findings)))
@@ -109,8 +116,9 @@ def _misses(run: Run) -> list[Miss]:
         groups = grouped(missed, lambda c: (outcome(c), c.findings[0].code if c.findings else ""))
         for (word, _), alike in groups.items():
             who = listed(list(map(name, alike)))
-            sentence = f"{who} {_verb(word, len(alike))}{_gaps(alike, run.info.tolerance)}."
             first = alike[0]
+            ending = f"{_gaps(alike, run.info.tolerance)}." if first.status == Status.OK else ":"
+            sentence = f"{who} {_verb(word, len(alike))}{ending}"
             why = _why(first)
             if len(set(map(_why, alike))) > 1:
                 why = f"For {name(first)}: {why}"
@@ -119,7 +127,9 @@ def _misses(run: Run) -> list[Miss]:
 
 
 def _why(cell: Cell) -> str:
-    return cell.reason or (cell.findings[0].message if cell.findings else "")
+    if cell.status != Status.OK:
+        return cell.reason or ""
+    return cell.findings[0].message if cell.findings else ""
 
 
 def _gaps(cells: Sequence[Cell], tolerance: float) -> str:

@@ -30,15 +30,11 @@ def _number(heading: str, value: Callable[[Row], Any], words: Callable[[Any], st
     return Column(heading, value, words, float, numeric=True)
 
 
-def _outcome(row: Row) -> str:
-    return row.verdict if row.verdict and row.status == "ok" else row.status
-
-
 _RUN, _MACHINE = Column("Run", lambda row: row.run), Column("Machine", lambda row: row.machine)
 _COLUMNS = (
     Column("Dataset", lambda row: row.label),
     Column("Backend", lambda row: row.backend),
-    Column("Verdict", _outcome, order=OUTCOMES.index),
+    Column("Verdict", lambda row: row.verdict or row.status, order=OUTCOMES.index),
     Column("Device", lambda row: row.device),
     Column("Dtype", lambda row: "TF32" if row.tf32 else row.dtype),
     Column(

@@ -34,10 +34,10 @@ def findings_of(run: Run) -> dict[tuple[str, str], list[Notice]]:
 
 
 def troubles_of(run: Run) -> dict[Status, list[Notice]]:
-    """By status, failures first."""
+    """By status, failures first. A cell that is ok has a reason when it was cut short."""
     notices: dict[Status, list[Notice]] = {}
-    for status in (Status.FAILED, Status.TIMEOUT, Status.SKIPPED):
-        own = (cell for cell in run.cells if cell.status == status)
+    for status in (Status.FAILED, Status.TIMEOUT, Status.SKIPPED, Status.OK):
+        own = (cell for cell in run.cells if cell.status == status and cell.reason)
         for reason, cells in grouped(own, lambda cell: cell.reason or "").items():
             names = listed([cell.id for cell in cells], _MOST_NAMES)
             notice = Notice(names, shortened(reason, _MOST_TEXT), cells[0].log[-_MOST_LOG:])

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
+from regbench.report.text import origin
 from regbench.runs.records import Cell, Reference, Run
 from regbench.runs.speed import speed_against_keras
 
@@ -78,12 +79,10 @@ def named_apart(runs: Sequence[Run]) -> list[Run]:
     ]
 
 
-def recipe_kind(cell: Cell) -> str | None:
-    if cell.recipe is None:
-        return "closed form" if cell.verdict else None
-    if cell.tuning is None:
-        return "as written"
-    return "tuned, whitened" if cell.tuning.whitened else "tuned"
+def _recipe(cell: Cell) -> str | None:
+    if cell.batch_size is None:
+        return "closed form"
+    return "tuned, whitened" if cell.tuning and cell.tuning.whitened else origin(cell)
 
 
 def _row(run: str, cell: Cell, reference: Reference | None, speed: float | None) -> Row:
@@ -97,7 +96,7 @@ def _row(run: str, cell: Cell, reference: Reference | None, speed: float | None)
         dtype=cell.dtype,
         tf32=cell.tf32,
         batch_size=None if cell.batch_size is None else str(cell.batch_size),
-        recipe=recipe_kind(cell),
+        recipe=_recipe(cell),
         status=cell.status.value,
         verdict=cell.verdict.value if cell.verdict else None,
         ranked=cell.ranked,

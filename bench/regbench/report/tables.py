@@ -49,7 +49,7 @@ def summary_latex(table: Table) -> bytes:
     alignment = "".join("r" if column.numeric else "l" for column in table.columns)
     parts = [
         r"% Needs \usepackage{booktabs,longtable}, and fits a landscape page.",
-        r"{\footnotesize\setlength{\tabcolsep}{3pt}",
+        r"{\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\begin{{longtable}}{{{alignment}}}",
         *(r"\toprule", head, r"\midrule\endhead", *body, r"\bottomrule"),
         r"\end{longtable}}",

@@ -42,7 +42,7 @@ def origin(cell: Cell) -> str | None:
     """Where the recipe came from. None for a closed form."""
     if cell.tuning or cell.id.endswith("/tuned"):
         return "tuned"
-    return "as written" if cell.recipe and cell.verdict else None
+    return "as written" if cell.recipe else None
 
 
 FACETS = (origin, device, precision, batch)
@@ -61,5 +61,4 @@ def namer(cells: Sequence[Cell]) -> Callable[[Cell], str]:
 
 
 def outcome(cell: Cell) -> str:
-    """The verdict, or else why there is none. A failed drift check overrides a verdict."""
-    return (cell.verdict if cell.verdict and cell.status == "ok" else cell.status).value
+    return (cell.verdict or cell.status).value

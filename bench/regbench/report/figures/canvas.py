@@ -7,6 +7,7 @@ each chart several times more, and every run ends by drawing dozens.
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from functools import cache
 from typing import Any, Literal
 
@@ -53,7 +54,7 @@ class Canvas:
         self.axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         self.plot_height, self.least_plot_width = 160.0, 170.0
         self.notes: list[str] = []
-        self._backends: dict[str, dict[str, Any]] = {}
+        self._backends: set[str] = set()
         self._keys: dict[str, dict[str, Any]] = {}
 
     def key(self, text: str, **style: Any) -> None:
@@ -65,9 +66,8 @@ class Canvas:
 
     def pen(self, backend: str) -> dict[str, Any]:
         """The backend's colour and marker, which join the key."""
-        style = vars(self.looks[backend])
-        self._backends[label(backend)] = {**style, "linestyle": ""}
-        return dict(style)
+        self._backends.add(backend)
+        return asdict(self.looks[backend])
 
     def fill(self, cell: Cell) -> dict[str, Any]:
         """Wherever time is shown, a cell that may not be ranked is hollow."""
@@ -85,7 +85,7 @@ class Canvas:
         self.log("y", "gap", ceiling=max(ceiling, tolerance))
         shade: dict[str, Any] = {"color": MATCH_COLOR, "alpha": 0.55}
         self.axes.axhspan(self.axes.get_ylim()[0], tolerance, linewidth=0, zorder=0, **shade)
-        self.key(f"within tolerance ({tolerance:g})", linewidth=7, solid_capstyle="butt", **shade)
+        self.key(f"within tolerance ({tolerance:g})", linewidth=7, **shade)
 
     def log(
         self, side: Side, name: str, words: Words | None = None, ceiling: float = math.inf
@@ -150,7 +150,9 @@ class Canvas:
     def _flow(self, width: float) -> list[list[tuple[float, str, dict[str, Any]]]]:
         """The key in rows, backends first: each entry's x, text and style."""
         rows: list[list[tuple[float, str, dict[str, Any]]]] = []
-        for entries in (self._backends, self._keys):
+        drawn = (name for name in self.looks if name in self._backends)
+        backends = {label(name): self.pen(name) | {"linestyle": ""} for name in drawn}
+        for entries in (backends, self._keys):
             x = width
             for text, style in entries.items():
                 needed = _swatch_width(style) + text_width(text) + _PAD

@@ -107,5 +107,9 @@ def _profile(part: Part, canvas: Canvas) -> None:
             canvas.axes.plot(own, shares[1:], linestyle="", zorder=3, **pen)
     if never := [f"{backend} ({place})" for (backend, place), own in ratios.items() if not own]:
         canvas.notes.append(f"No ranked match: {listed(never)}.")
+    backends = grouped(part.judged, lambda cell: cell.backend)
+    tried = {name: {(c.label, c.reference) for c in own} for name, own in backends.items()}
+    if partly := [name for name in tried if len(tried[name]) < datasets]:
+        canvas.notes.append(f"No result on some datasets: {listed(partly)}.")
     canvas.log("x", "warm fit, as a multiple of the fastest match", multiple)
     canvas.axes.set(ylim=(-4, 104), ylabel=f"datasets matched (% of {datasets})")

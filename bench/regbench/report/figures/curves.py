@@ -17,6 +17,7 @@ from regbench.runs.wording import seconds
 from regbench_backends.protocol import Array
 
 Error = Literal["mse", "mae"]
+_ROWS = {"train": "training", "validation": "validation", "test": "test"}
 _ERROR_NAMES = {"mse": "MSE (target's units, squared)", "mae": "MAE (target's units)"}
 
 
@@ -61,8 +62,8 @@ def _errors(scene: Scene, error: Error, canvas: Canvas) -> None:
     words, cells = min(settings.items(), key=lambda item: item[1][0].tuning is not None)
     if len(settings) > 1:
         canvas.notes.append(f"One of {len(settings)} settings: {words}.")
-    for dash, rows in zip(DASHES, ("train", "validation", "test"), strict=False):
-        curves = [(cell, getattr(cell.curve, f"{rows}_{error}", ())) for cell in cells]
+    for dash, (field, rows) in zip(DASHES, _ROWS.items(), strict=False):
+        curves = [(cell, getattr(cell.curve, f"{field}_{error}", ())) for cell in cells]
         if curves := [(cell, drawable(values)) for cell, values in curves if values]:
             _take_turns(canvas, curves, dash)
             canvas.key(f"{rows} rows", color=GREY, linestyle=dash)
@@ -96,7 +97,7 @@ def _epoch_axis(canvas: Canvas) -> None:
 
 def _take_turns(canvas: Canvas, curves: Sequence[tuple[Cell, Array]], dash: Any) -> None:
     """Backends that take the same steps have the same curve, so each gets its own spots on it."""
-    rounds = max(1, 9 // len(curves))
+    rounds = max(1, min(4, 9 // len(curves)))
     for at, (cell, values) in enumerate(curves):
         assert cell.curve
         epochs, pen = cell.curve.epochs, canvas.pen(cell.backend)

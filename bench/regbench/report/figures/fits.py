@@ -1,4 +1,4 @@
-"""Fits set against the rows and against the exact answer, one target to a chart."""
+"""Fits set against the rows, one target to a chart."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,38 +9,34 @@ from matplotlib.colors import to_rgb
 from regbench.report.figures.canvas import Canvas, label
 from regbench.report.figures.plan import Chart, Part, Scene, dashed, spread
 from regbench.report.figures.scales import drawable
-from regbench.report.figures.style import DASHES, FAINT, GREY, INK, WASH
+from regbench.report.figures.style import DASHES, FAINT, INK
 from regbench.report.text import namer, origin
 from regbench.runs.records import Cell, Matrix, Reference, Sample, Snapshot, Vector
 from regbench.runs.speed import grouped
 from regbench.validate.judge import Line
 from regbench_backends.protocol import Array
 
-_MOST_TARGETS, _MOST_POINTS, _MOST_FEATURES = 3, 300, 14
+_MOST_TARGETS, _MOST_POINTS = 3, 300
 _DOTS: dict[str, Any] = {"marker": "o", "markersize": 2.6, "markeredgewidth": 0, "linestyle": ""}
 
 
 def lines(part: Part) -> Iterator[Chart]:
-    return _per_target(part, _lines, lambda scene: _is_a_line(scene.reference))
+    return per_target(part, _lines, lambda scene: _is_a_line(scene.reference))
 
 
 def progress(part: Part) -> Iterator[Chart]:
-    return _per_target(part, _progress, lambda s: _is_a_line(s.reference) and _filmed(s))
+    return per_target(part, _progress, lambda s: _is_a_line(s.reference) and _filmed(s))
 
 
 def predictions(part: Part) -> Iterator[Chart]:
-    return _per_target(part, _predictions, lambda scene: _scored(scene.reference).X)
+    return per_target(part, _predictions, lambda scene: _scored(scene.reference).X)
 
 
 def residuals(part: Part) -> Iterator[Chart]:
-    return _per_target(part, _residuals, lambda scene: _scored(scene.reference).X)
+    return per_target(part, _residuals, lambda scene: _scored(scene.reference).X)
 
 
-def coefficients(part: Part) -> Iterator[Chart]:
-    return _per_target(part, _coefficients, lambda scene: scene.reference.features)
-
-
-def _per_target(
+def per_target(
     part: Part, draw: Callable[[Scene, int, Canvas], None], has_data: Callable[[Scene], object]
 ) -> Iterator[Chart]:
     for scene in filter(has_data, part.scenes(lambda c: c.coef and c.verdict != "diverged")):
@@ -68,7 +64,7 @@ def _furthest(cells: list[Cell]) -> Cell:
     return max(cells, key=lambda cell: (cell.verdict == "off", cell.gap or 0))
 
 
-def _furthest_of_each(cells: list[Cell]) -> list[Cell]:
+def furthest_of_each(cells: list[Cell]) -> list[Cell]:
     return [_furthest(own) for own in grouped(cells, lambda cell: cell.backend).values()]
 
 
@@ -88,12 +84,12 @@ def _backdrop(scene: Scene, target: int, canvas: Canvas) -> Array:
     """Draw the rows and the exact line, and return a grid of x across them."""
     reference = scene.reference
     X, y, words = _points(reference.train_sample, target, reference.rows, "training")
-    canvas.plot(X[:, 0], y, words, color=FAINT, **_DOTS)
+    canvas.plot(X[:, 0], y, words, color="#a3a8ae", **_DOTS)
     grid = np.linspace(X.min(0), X.max(0), 61)
     exact = _predict(reference.coef, reference.intercept, grid, target)
-    canvas.plot(grid[:, 0], exact, "exact", color=INK, linewidth=0.8, zorder=2.5)
+    canvas.plot(grid[:, 0], exact, "exact", color=INK, linewidth=5, alpha=0.22)
     canvas.axes.set(
-        xlabel=label(reference.features[0]), ylabel=label(reference.targets[target], 32)
+        xlabel=label(reference.features[0], 32), ylabel=label(reference.targets[target], 32)
     )
     return grid
 
@@ -102,15 +98,19 @@ def _lines(scene: Scene, target: int, canvas: Canvas) -> None:
     grid, reference = _backdrop(scene, target, canvas), scene.reference
     if reference.true_coef:
         true = _predict(reference.true_coef, reference.true_intercept, grid, target)
-        canvas.plot(grid[:, 0], true, "true", color=INK, linestyle=DASHES[2], linewidth=1.8)
-    canvas.axes.set_ylim(canvas.axes.get_ylim())  # a wild fit must not flatten the rows
-    settings = dashed(canvas, scene.cells, (origin,))
-    drawn = [(dash, cell) for dash, cells in settings for cell in _furthest_of_each(cells)]
+        canvas.plot(grid[:, 0], true, "true", color=INK, linestyle=DASHES[2], zorder=2.5)
+    low, high = canvas.axes.set_ylim(canvas.axes.get_ylim())  # a wild fit must not flatten the rows
+    closed = [cell for cell in scene.cells if not cell.recipe]
+    trained = [cell for cell in scene.cells if cell.recipe]
+    settings = [*dashed(canvas, trained, (origin,)), (DASHES[0], closed)]
+    drawn = [(dash, cell) for dash, cells in settings for cell in furthest_of_each(cells)]
     for at, (dash, cell) in enumerate(drawn):
         fitted = _predict(cell.coef, cell.intercept, grid, target)
         every = [(2 * at + 1) * len(grid) // (2 * len(drawn))]
         style = canvas.pen(cell.backend)
         canvas.axes.plot(grid[:, 0], fitted, linestyle=dash, markevery=every, **style)
+        if not low <= fitted[every[0]] <= high:
+            canvas.notes.append("Some fits lie outside the view.")
 
 
 def _progress(scene: Scene, target: int, canvas: Canvas) -> None:
@@ -137,9 +137,10 @@ def _scatter(
         X, y, words = _points(reference.train_sample, target, reference.rows, "training")
     canvas.notes.append(f"{words}{'' if reference.test_rows else '; there are no test rows'}.")
     exact = _predict(reference.coef, reference.intercept, X, target)
-    canvas.plot(*place(y, exact), "exact", color=FAINT, **_DOTS | {"markersize": 5})
+    canvas.plot(*place(y, exact), "exact", color=FAINT, **_DOTS | {"markersize": 5.5})
     fitted, name = _predict(cell.coef, cell.intercept, X, target), namer(scene.cells)(cell)
-    style = _DOTS | vars(canvas.looks[cell.backend]) | {"markersize": 3.2}
+    look = canvas.looks[cell.backend]
+    style = _DOTS | vars(look) | {"markersize": 0.68 * look.markersize}
     canvas.plot(*place(y, fitted), f"{name}: {cell.verdict}", **style)
 
 
@@ -155,39 +156,3 @@ def _residuals(scene: Scene, target: int, canvas: Canvas) -> None:
     canvas.axes.axhline(0, color=INK, linewidth=0.7)
     name = label(scene.reference.targets[target], 22)
     canvas.axes.set(xlabel=f"predicted {name}", ylabel="actual − predicted")
-
-
-def _coefficients(scene: Scene, target: int, canvas: Canvas) -> None:
-    reference, axes = scene.reference, canvas.axes
-    cells = _furthest_of_each(scene.cells)
-    exact = np.array(reference.coef[target])
-    std_errors = np.array([error or 0 for error in reference.std_errors[target]])
-    errors = drawable([cell.coef[target] for cell in cells if cell.coef]) - exact
-    columns = np.flatnonzero(std_errors > 0)
-    if scaled := bool(len(columns)):
-        errors[:, columns] = drawable(errors[:, columns] / std_errors[columns])
-        axes.axvspan(-1, 1, color=WASH, linewidth=0, zorder=0)
-        canvas.key("one standard error", color=WASH, linewidth=7, solid_capstyle="butt")
-        if lacking := len(exact) - len(columns):
-            canvas.notes.append(f"Left out, having no standard error: {lacking:,}.")
-    else:
-        columns = np.arange(len(exact))
-        canvas.notes.append("These coefficients have no standard errors.")
-    if len(columns) > _MOST_FEATURES:
-        canvas.notes.append(f"The {_MOST_FEATURES} furthest off, of {len(columns):,} features.")
-        order = np.argsort(-np.abs(errors[:, columns]).max(0), kind="stable")
-        columns = np.sort(columns[order[:_MOST_FEATURES]])
-
-    for at, (cell, error) in enumerate(zip(cells, errors[:, columns], strict=True)):
-        pen = canvas.pen(cell.backend)
-        y = np.arange(len(columns)) + 0.7 * ((at + 0.5) / len(cells) - 0.5)
-        axes.plot(error, y, linestyle="", **pen | {"markersize": 0.75 * pen["markersize"]})
-    axes.axvline(0, color=GREY, linewidth=0.7, zorder=1.8)
-    reach = 1.1 * float(np.nanmax(np.abs(errors[:, columns]), initial=1.2 * scaled)) or 1
-    axes.set_xlim(-reach, reach)
-    canvas.least_plot_width = 150
-    axes.set_xlabel(f"fitted − exact ({'standard errors' if scaled else 'data units'})")
-    margins = [f" ± {std_errors[j]:.2g}" if scaled else "" for j in columns]
-    names = [f"{label(reference.features[j], 24)}: {exact[j]:.4g}" for j in columns]
-    height = max(8 + 2.5 * len(cells), 15, min(8 * len(cells), 160 / len(columns)))
-    canvas.rows([name + margin for name, margin in zip(names, margins, strict=True)], height)

@@ -13,6 +13,7 @@ import matplotlib.style
 
 from regbench.report.figures import costs, curves, devices, fits, grids, timing
 from regbench.report.figures.canvas import Canvas
+from regbench.report.figures.coefficients import coefficients
 from regbench.report.figures.plan import Chart, Part, parts_of, spread
 from regbench.report.figures.style import RC, Look, looks
 from regbench.runs.records import Run
@@ -60,7 +61,7 @@ KINDS = (
     Kind("progress", "The line over the epochs", fits.progress),
     Kind("predicted", "Predicted against actual", fits.predictions),
     Kind("residuals", "Residuals", fits.residuals),
-    Kind("coefficients", "Coefficients", fits.coefficients),
+    Kind("coefficients", "Coefficients", coefficients),
 )
 
 

@@ -68,9 +68,9 @@ def _grids(
         return cell.backend, (origin(cell) or "as written") if cell.backend in both else ""
 
     groups = grouped(cells, lambda cell: (cell.label, column(cell)))
-    rows, backends = (
-        list(dict.fromkeys(n)) for n in ([c.label for c in cells], [c.backend for c in cells])
-    )
+    rows = list(dict.fromkeys(cell.label for cell in cells))
+    closed_last = sorted(cells, key=lambda cell: cell.batch_size is None)
+    backends = list(dict.fromkeys(cell.backend for cell in closed_last))
     columns = sorted({key for _, key in groups}, key=lambda key: (backends.index(key[0]), key[1]))
     pages = list(product(_pages(rows, _MOST_ROWS), _pages(columns, _MOST_COLUMNS)))
     for page, (down, across) in enumerate(pages, 1):

@@ -1,5 +1,6 @@
 """Which cells may share a chart, and a chart that is not drawn yet."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,7 +32,7 @@ class Part:
 
     @property
     def judged(self) -> list[Cell]:
-        return [cell for cell in self.run.cells if cell.verdict and cell.status == "ok"]
+        return [cell for cell in self.run.cells if cell.verdict]
 
     def scenes(self, keep: Callable[[Cell], object] = bool) -> Iterator["Scene"]:
         groups = grouped(filter(keep, self.judged), lambda cell: (cell.label, cell.reference))
@@ -75,11 +76,17 @@ def spread(items: Sequence[Item], most: int) -> list[Item]:
     return [items[round(at * (len(items) - 1) / max(1, most - 1))] for at in range(most)]
 
 
+def _setting_order(cell: Cell) -> tuple[object, ...]:
+    """So that a setting has the same dashes from one chart to the next."""
+    size = cell.batch_size if isinstance(cell.batch_size, int) else math.inf
+    return cell.recipe is None, cell.tuning is not None, cell.device, cell.tf32, cell.dtype, size
+
+
 def dashed(
     canvas: Canvas, cells: Sequence[Cell], facets: Sequence[Facet] = FACETS, most: int = len(DASHES)
 ) -> Iterator[tuple[Any, list[Cell]]]:
     """The cells by setting, each setting with a dash pattern that joins the key."""
-    settings = list(grouped(cells, distinction(cells, facets)).items())
+    settings = list(grouped(sorted(cells, key=_setting_order), distinction(cells, facets)).items())
     if len(settings) > most:
         canvas.notes.append(f"{most} of {len(settings)} settings are drawn.")
     for dash, (words, alike) in zip(DASHES, spread(settings, most), strict=False):

@@ -28,6 +28,7 @@ RC: dict[Any, Any] = {
     "xtick.major.size": 0,
     "ytick.major.size": 0,
     "lines.linewidth": 1.1,
+    "lines.solid_capstyle": "butt",
     "lines.markeredgewidth": 0.8,
     "svg.fonttype": "none",
     "svg.hashsalt": "regbench",  # element ids are otherwise random

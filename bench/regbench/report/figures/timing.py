@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from regbench.report.figures.canvas import Canvas
-from regbench.report.figures.plan import Chart, Part, Scene, dashed, spread
+from regbench.report.figures.plan import Chart, Part, Scene, dashed
 from regbench.report.figures.scales import Words
-from regbench.report.text import FACETS, batch, counted, device, distinction, precision
+from regbench.report.text import counted, device, distinction, origin, precision
 from regbench.runs.records import Cell, Reference
 from regbench.runs.speed import grouped
 from regbench.runs.wording import seconds
 
-_MOST_BATCH_TICKS = 7
+_MOST_BATCH_TICKS = 6
 _LEAST_RANGE = 4  # of the rows, for a curve to show how time grows with them
 
 
@@ -46,7 +46,7 @@ def best(cells: Sequence[Cell]) -> Cell:
 
 def by_batch(measure: Measure, part: Part) -> Iterator[Chart]:
     for scene in part.scenes(partial(_measured, measure, part)):
-        if len({cell.batch_size for cell in scene.cells} - {None}) > 1:
+        if len(_batches(scene)) > 1:
             yield scene.chart(_by_batch, measure)
 
 
@@ -89,31 +89,34 @@ def _series(
         canvas.axes.plot(x, y, zorder=3, **pen, **canvas.fill(cell))
 
 
+def _batch_rows(cell: Cell, reference: Reference) -> int:
+    size = cell.batch_size
+    return min(size, reference.rows) if isinstance(size, int) else reference.rows
+
+
+def _batches(scene: Scene) -> list[int]:
+    return sorted({_batch_rows(cell, scene.reference) for cell in scene.cells if cell.batch_size})
+
+
 def _by_batch(scene: Scene, measure: Measure, canvas: Canvas) -> None:
-    reference = scene.reference
-    given = {cell.batch_size for cell in scene.cells if cell.batch_size}
-    sizes = {
-        size: reference.rows if size == "full" else min(size, reference.rows) for size in given
-    }
-    ends = min(sizes.values()), max(sizes.values())
+    reference, batches = scene.reference, _batches(scene)
     trained = [cell for cell in scene.cells if cell.batch_size]
-    for dash, cells in dashed(canvas, trained, [facet for facet in FACETS if facet is not batch]):
+    for dash, cells in dashed(canvas, trained, (origin, device, precision)):
         for own in grouped(cells, lambda cell: cell.backend).values():
-            points = [
-                (sizes[c.batch_size], c, measure.samples(c, reference)) for c in own if c.batch_size
-            ]
+            points = [(_batch_rows(c, reference), c, measure.samples(c, reference)) for c in own]
             _series(canvas, points, dash)
+    ends = batches[0], batches[-1]
     closed = grouped((c for c in scene.cells if not c.batch_size), lambda cell: cell.backend)
     for cell in map(best, closed.values()):
         _series(canvas, [(x, cell, measure.samples(cell, reference)) for x in ends], "-")
     canvas.log("x", "batch size (rows)")
     canvas.log("y", measure.name, measure.words)
-    ticks = spread(sorted(set(sizes.values())), _MOST_BATCH_TICKS)
-    # Labels need room: drop a tick that is within a ninth of the axis of the next.
-    room = (ends[1] / ends[0]) ** (1 / 9)
-    ticks = [a for a, b in zip(ticks, [*ticks[1:], None], strict=True) if not b or b / a > room]
+    room, ticks = (ends[1] / ends[0]) ** (1 / _MOST_BATCH_TICKS), [ends[1]]
+    for rows in reversed(batches):
+        if ticks[-1] / rows >= room:
+            ticks.append(rows)
     canvas.axes.set_xticks(ticks, ["full" if t == reference.rows else f"{t:,}" for t in ticks])
-    canvas.axes.set_xlim(ends[0] / room**0.5 / 1.05, ends[1] * room**0.5 * 1.05)
+    canvas.axes.set_xlim(ends[0] / room**0.4, ends[1] * room**0.4)
 
 
 def _sizes(
