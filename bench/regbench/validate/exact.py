@@ -1,10 +1,12 @@
 """The least-squares solution, against which every fit is judged."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from regbench.validate.factor import factorise
 from regbench.validate.refine import refine
@@ -73,10 +75,13 @@ def solve(X: Any, y: Any, fit_intercept: bool = True) -> Solution:
 
 def solve_rows(rows: Rows, *, fit_intercept: bool = True) -> Exact:
     """Solve in a few passes, in memory that does not grow with the rows."""
-    factor = factorise(rows)
+    # Threads gain nothing on narrow blocks, and on a busy machine they stall at every column.
+    narrow = len(rows.features) + len(rows.targets) <= 128
+    with _blas().limit(limits=1 if narrow else None):
+        factor = factorise(rows)
+        span = span_of(factor.x, fit_intercept=fit_intercept)
+        refined = refine(rows, factor, span, fit_intercept=fit_intercept)
     x, y, root_n = factor.x, factor.y, np.sqrt(rows.count)
-    span = span_of(x, fit_intercept=fit_intercept)
-    refined = refine(rows, factor, span, fit_intercept=fit_intercept)
     intercept, coef = refined.weights.high[0], refined.weights.high[1:].T
 
     rank = span.basis.shape[1] + bool(fit_intercept)
@@ -114,3 +119,8 @@ def solve_rows(rows: Rows, *, fit_intercept: bool = True) -> Exact:
         rounding=refined.weights.low.T,
         sensitivity=sensitivity,
     )
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
