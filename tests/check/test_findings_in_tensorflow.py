@@ -209,6 +209,14 @@ def test_the_cause_is_named_and_its_remedy_gives_a_match(make, code, evidence):
     assert (after.verdict, after.findings) == ("match", ())
 
 
+def test_a_model_that_had_ample_steps_is_not_called_unconverged():
+    X, y = base()
+    short_run = np.asarray(fit(dense(X), X, y, sgd(0.01), steps=40)(X))
+    model = fit(dense(X), X, short_run, sgd(0.3), steps=1000)  # converged, on the wrong target
+    assert codes(check(lambda rows: model(rows), X, y)) == ["not-converged"]
+    assert codes(check(model, X, y)) == ["unexplained"]
+
+
 def test_a_constant_target_comes_first():
     model, X, y = o_rings("at_risk")
     result = check(model, X, y)

@@ -72,13 +72,13 @@ def gist(error: Exception) -> str:
 
 def _in_batches(model: Any) -> Callable[[Any], Any]:
     def call(X: Any) -> Any:
-        inputs, shapes = X, getattr(model, "input_shape", None)
-        if isinstance(shapes, dict) and hasattr(X, "columns"):
-            return model.predict({name: X[name].to_numpy() for name in shapes}, 4096, verbose=0)
+        declared = getattr(model, "input", None)
+        if isinstance(declared, dict) and hasattr(X, "columns"):
+            return model.predict({name: X[name].to_numpy() for name in declared}, 4096, verbose=0)
         inputs = np.asarray(X)
         if inputs.dtype.kind != "f":
             inputs = inputs.astype(np.float64)
-        if isinstance(shapes, tuple) and len(shapes) == 1 and inputs.size == len(inputs):
+        if len(getattr(declared, "shape", ())) == 1 and inputs.size == len(inputs):
             inputs = inputs.ravel()
         elif inputs.ndim == 1:
             inputs = inputs[:, None]

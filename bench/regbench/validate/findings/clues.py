@@ -1,10 +1,10 @@
 """What a recipe or a model object gives away. Clues narrow the causes; they never prove one."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from regbench_backends.recipe import Recipe
+from regbench_backends.recipe import Recipe, ScalingKind
 
 _OF_TRAINING = frozenset({"diverged", "not-converged", "broadcast-loss"})
 _OF_OBJECTIVE = frozenset({"regularized", "other-loss", "broadcast-loss"})
@@ -12,6 +12,11 @@ _OF_WIRING = frozenset(
     {"no-intercept", "held-out-tail", "scaling-mismatch", "unused-columns", "column-order"}
 )
 _LEAST_SQUARES_BACKENDS = ("sklearn", "statsmodels")
+_PLAIN_MODELS: dict[tuple[str, ...], ScalingKind] = {
+    ("Dense",): "none",
+    ("Normalization", "Dense"): "features",
+}
+_STEADY_OPTIMIZERS = ("SGD", "Adam", "AdamW", "RMSprop")  # their steps do not shrink with time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +26,8 @@ class Clues:
     closed_form: bool = False  # no steps were taken, so there is no step noise
     scikit_learn: bool = False
     optimizer: str | None = None
+    scaling: ScalingKind | None = None  # of what the trained weights saw
+    time: float = 0.0  # the sum of the rates over the steps was at least this
     training: str = ""  # a sentence on the optimizer, its rate and its steps
     dtype: str | None = None
 
@@ -37,7 +44,13 @@ def of_cell(backend: str, recipe: Recipe | None, dtype: str | None) -> Clues:
         ruled_out |= {"precision"}
     rate = f" at rate {recipe.learning_rate:.3g}" if recipe.learning_rate else ""
     training = f"The recipe is {recipe.optimizer}{rate}, for up to {recipe.epochs} epochs."
-    return Clues(ruled_out=ruled_out, optimizer=recipe.optimizer, training=training, dtype=dtype)
+    return Clues(
+        ruled_out=ruled_out,
+        optimizer=recipe.optimizer,
+        scaling=recipe.scaling or "standard",
+        training=training,
+        dtype=dtype,
+    )
 
 
 def of_model(model: Any) -> Clues:
@@ -58,7 +71,16 @@ def _of_estimator(estimator: Any) -> Clues:
         suspected["no-intercept"] = f"{name} has fit_intercept=False."
     if name == "LinearRegression":
         ruled_out = _OF_TRAINING | _OF_OBJECTIVE
-        return Clues(ruled_out=ruled_out, suspected=suspected, closed_form=True, scikit_learn=True)
+        single = (
+            getattr(estimator, "coef_", None) is not None and estimator.coef_.dtype == "float32"
+        )
+        return Clues(
+            ruled_out=ruled_out,
+            suspected=suspected,
+            closed_form=True,
+            scikit_learn=True,
+            dtype="float32" if single else None,
+        )
     if name.startswith(("Ridge", "Lasso", "ElasticNet")):
         suspected["regularized"] = f"The estimator is {name}."
         return Clues(ruled_out=_OF_TRAINING, suspected=suspected, scikit_learn=True)
@@ -66,9 +88,9 @@ def _of_estimator(estimator: Any) -> Clues:
 
 
 def _of_keras(model: Any) -> Clues:
-    layers = list(_leaves(model))
+    layers = [layer for layer in _leaves(model) if type(layer).__name__ != "InputLayer"]
     dense = [layer for layer in layers if hasattr(layer, "use_bias")]
-    ruled_out, suspected, training = {"truncated"}, {}, ""
+    ruled_out, suspected = {"truncated"}, {}
     if dense and not any(layer.use_bias for layer in dense):
         suspected["no-intercept"] = "The model has use_bias=False."
     elif dense and dense[-1].use_bias:
@@ -79,35 +101,38 @@ def _of_keras(model: Any) -> Clues:
             suspected["not-linear"] = f"Layer {layer.name!r} has the activation {activation}."
         if penalty := _penalty(layer):
             suspected["regularized"] = f"Layer {layer.name!r} has {penalty}."
-    # What `compile` was given counts only if that optimizer did the training.
-    optimizer, kind = getattr(model, "optimizer", None), None
-    if steps := int(getattr(optimizer, "iterations", 0)):
-        assert optimizer is not None
-        name = type(optimizer).__name__
-        kind = "sgd" if name == "SGD" else None
-        training = (
-            f"{name} took {steps:,} steps, ending at rate {float(optimizer.learning_rate):.3g}."
-        )
-        if decay := getattr(optimizer, "weight_decay", None):
-            suspected["regularized"] = f"{name} has weight_decay={decay:g}."
-        if "regularized" not in suspected and not model.losses:
-            ruled_out.add("regularized")
-        loss = _built_in_loss(model.loss)
-        if loss:  # Keras' own losses line the shapes up
-            ruled_out.add("broadcast-loss")
-        if loss in ("mse", "meansquarederror"):
-            ruled_out.add("other-loss")
-        elif loss:
-            suspected["other-loss"] = f"The model was compiled with the loss {loss}."
     dtypes = {str(layer.compute_dtype) for layer in layers}
-    return Clues(
+    clues = Clues(
         ruled_out=frozenset(ruled_out),
         suspected=suspected,
-        optimizer=kind,
-        training=training,
-        dtype=next(
-            (dtype for dtype in ("bfloat16", "float16", "float32") if dtype in dtypes), None
-        ),
+        scaling=_PLAIN_MODELS.get(tuple(type(layer).__name__ for layer in layers)),
+        dtype=next((name for name in ("bfloat16", "float16", "float32") if name in dtypes), None),
+    )
+    # What `compile` was given counts only if that optimizer did the training.
+    steps = int(getattr(getattr(model, "optimizer", None), "iterations", 0))
+    return _with_training(clues, model, steps) if steps else clues
+
+
+def _with_training(clues: Clues, model: Any, steps: int) -> Clues:
+    ruled_out, suspected = set(clues.ruled_out), dict(clues.suspected)
+    name, rate = type(model.optimizer).__name__, float(model.optimizer.learning_rate)
+    if decay := getattr(model.optimizer, "weight_decay", None):
+        suspected["regularized"] = f"{name} has weight_decay={decay:g}."
+    if loss := _built_in_loss(getattr(model, "loss", None)):
+        ruled_out.add("broadcast-loss")  # Keras' own losses line the shapes up
+        if clues.scaling and "regularized" not in suspected:
+            ruled_out.add("regularized")
+        if loss in ("mse", "meansquarederror"):
+            ruled_out.add("other-loss")
+        else:
+            suspected["other-loss"] = f"The model was compiled with the loss {loss}."
+    return replace(
+        clues,
+        ruled_out=frozenset(ruled_out),
+        suspected=suspected,
+        optimizer="sgd" if name == "SGD" else None,
+        time=rate * steps if clues.scaling and name in _STEADY_OPTIMIZERS else 0.0,
+        training=f"{name} took {steps:,} steps, ending at rate {rate:.3g}.",
     )
 
 

@@ -32,6 +32,12 @@ class Start:
         count = self.frame.design.shape[1]
         return np.where(np.arange(count) < count - self.bias, 1.0, 0.0)
 
+    @property
+    def scatter(self) -> Array:
+        """The variance along each axis that initial weights of variance 1 give."""
+        along = (self.frame.axes.T @ self.frame.design) ** 2 @ self.drawn
+        return np.asarray(self.unit**2 * np.minimum(along, self.frame.curvatures))
+
 
 def starts(case: Case) -> list[Start]:
     geometry, recipe = case.geometry, case.context.recipe
@@ -46,10 +52,10 @@ def starts(case: Case) -> list[Start]:
         "features": start("standardised", 0.35, geometry.standard, zero, 1.0),
         "standard": start("standardised", 0.05, geometry.standard, mean, case.spread),
     }
-    if recipe and recipe.scaling == "whiten":
+    if case.clues.scaling == "whiten":
         return [start("whitened", 1.0, geometry.white, mean, case.spread)]
-    if recipe:
-        return [known[recipe.scaling or "standard"]]
+    if case.clues.scaling:
+        return [known[case.clues.scaling]]
     min_max = geometry.frame(case.survey.x_low, case.survey.x_range)
     return [*known.values(), start("min-max scaled", 0.05, min_max, zero, 1.0)]
 

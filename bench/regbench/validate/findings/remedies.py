@@ -9,6 +9,8 @@ from regbench.validate.reading import rounding_scale
 _MOST_STEPS = 2000
 _WORTH_WHITENING = 1e3  # the ratio of curvatures past which standardising is not enough
 
+_SOLVE_BACKEND = "--backend solve --dtype float64"
+
 _KERAS = """\
 import keras
 import numpy as np
@@ -56,7 +58,7 @@ model = (answer.coef, answer.intercept)"""
 def refit(case: Case, advice: str) -> str:
     """A fit that will be a match, under a line of advice for the user's own code."""
     if case.context.backend:
-        return retune(case) if case.context.recipe else "--backend numpy --dtype float64"
+        return retune(case) if case.context.recipe else _SOLVE_BACKEND
     if not case.clues.scikit_learn:
         return f"# {advice}\n{_retrain(case) or _solve(case)}"
     plain = case.exact.fit_intercept and case.exact.condition < 1e4
@@ -64,10 +66,7 @@ def refit(case: Case, advice: str) -> str:
 
 
 def solve_directly(case: Case, advice: str) -> str:
-    if case.context.backend:
-        recipe = "--scaling whiten --learning-rate auto --epochs auto"
-        return f"{'' if case.context.recipe else '--backend numpy '}--dtype float64 {recipe}"
-    return f"# {advice}\n{_solve(case)}"
+    return _SOLVE_BACKEND if case.context.backend else f"# {advice}\n{_solve(case)}"
 
 
 def retune(case: Case) -> str:

@@ -8,6 +8,7 @@ from regbench.validate.findings.case import Case
 from regbench.validate.findings.finding import Finding
 from regbench.validate.findings.geometry import Frame
 from regbench.validate.findings.hypothesis import Hypothesis
+from regbench.validate.findings.paths import starts
 from regbench.validate.findings.remedies import refit
 from regbench.validate.findings.wording import about
 
@@ -44,7 +45,14 @@ def hypotheses(case: Case) -> Iterator[Hypothesis]:
     """For a blow-up that was stopped before it overflowed."""
     if case.distance < 3 * case.y_rms:
         return
-    for frame in (case.geometry.raw, case.geometry.standard):
+    recipe = case.context.recipe
+    for frame in [starts(case)[0].frame] if recipe else [case.geometry.raw, case.geometry.standard]:
+        if (
+            recipe
+            and recipe.batch_size == "full"
+            and (recipe.learning_rate or 0) < stable_rate(case, frame)
+        ):
+            continue
         # The larger the power, the longer the steepest axis has had to outgrow the others.
         shares = (frame.curvatures / frame.curvatures[0]) ** np.array([[1], [2], [4], [16]])
         yield Hypothesis(

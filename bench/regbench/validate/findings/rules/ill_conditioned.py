@@ -14,14 +14,14 @@ _WRONG = 0.1
 
 def finding(case: Case) -> Finding | None:
     exact = case.exact
-    if exact.condition**2 * len(exact.features) < _INFLATION:  # no factor can be that large
+    scale = np.hypot(exact.x_sd, 0 if exact.fit_intercept else exact.x_mean)
+    inflation = exact.rows * (exact.sensitivity[1:] * scale) ** 2  # NaN where not unique
+    if not (suspect := inflation >= _INFLATION).any():
         return None
-    inflation = ((case.geometry.whitening * case.geometry.scale[:, None]) ** 2).sum(1)
     error = np.abs(case.reading.line.coef - exact.coef)
     # A coefficient that is all but zero has no relative error to speak of.
-    least = 1e-7 * exact.spread[:, None] / np.sqrt(exact.rows) / case.geometry.scale
-    relative = error / np.maximum(np.abs(exact.coef), least)
-    relative *= exact.unique & (inflation >= _INFLATION)
+    least = 1e-7 * exact.spread[:, None] / np.sqrt(exact.rows) / np.where(suspect, scale, 1)
+    relative = suspect * error / np.maximum(np.abs(exact.coef), least)
     target, column = np.unravel_index(relative.argmax(), relative.shape)
     if relative[target, column] < _WRONG:
         return None
@@ -29,7 +29,7 @@ def finding(case: Case) -> Finding | None:
         f"The predictions match and the coefficients do not: {exact.features[column]!r} is "
         f"{case.reading.line.coef[target, column]:.4g}, where {exact.coef[target, column]:.4g} is "
         f"exact. It nearly follows from the other columns (variance inflation "
-        f"{about(inflation[column])}), so errors in their coefficients cancel on these rows."
+        f"{about(float(inflation[column]))}), so errors in their coefficients cancel on these rows."
     )
     return Finding(
         CODE, message, solve_directly(case, "If the coefficients matter, solve for them.")

@@ -40,7 +40,7 @@ def _batch(case: Case) -> int:
 def _size(case: Case) -> str:
     size = f"by {case.distance:.2g} in the predictions"
     if (errors := case.judgement.std_errors_off) is not None and errors < 100:
-        size = f"by at most {errors:.2g} standard errors in any coefficient"
+        size = f"by at most {errors:.2f} standard errors in any coefficient"
     return f"The fit is off {size}, in no direction that points to a fault."
 
 

@@ -12,6 +12,7 @@ from regbench.validate.findings.paths import Start, adam_paths, starts
 from regbench.validate.findings.remedies import refit
 from regbench.validate.findings.wording import about
 from regbench_backends.protocol import Array
+from regbench_backends.recipe import Recipe
 
 CODE = "not-converged"
 _PRIOR = 0.3
@@ -19,9 +20,16 @@ _PRIOR = 0.3
 
 def hypotheses(case: Case) -> Iterator[Hypothesis]:
     for start in starts(case):
+        # Ample for the flattest axis, even where the steps were clipped or normalised.
+        ample = (
+            30 * len(case.exact.targets) * max(1, case.y_rms) / min(1, start.frame.curvatures[-1])
+        )
+        if case.clues.time > ample:
+            continue
         yield from _descent(case, start)
         if case.clues.optimizer != "sgd":
             yield from _adam(case, start)
+        yield from _swing(case, start)
 
 
 def _descent(case: Case, start: Start) -> Iterator[Hypothesis]:
@@ -35,9 +43,6 @@ def _descent(case: Case, start: Start) -> Iterator[Hypothesis]:
     low, high = _known_times(case) or (1e-3 / speeds[0], 12 / speeds[-1])
     times, weights, leftovers = along_curve(case, curve, low, high)
     remaining = np.exp(-2 * np.outer(times, speeds))
-    drawn = start.unit**2 * np.minimum(
-        (frame.axes.T @ frame.design) ** 2 @ start.drawn, frame.curvatures
-    )
 
     def finding(best: int) -> Finding:
         errors = np.abs((case.fit - case.answer) @ frame.axes)
@@ -56,17 +61,15 @@ def _descent(case: Case, start: Start) -> Iterator[Hypothesis]:
             )
         return _finding(case, start, evidence, 1 + more / times[best])
 
-    # Other optimizers, and stacked layers, follow this path only roughly.
-    for prior, variance, wander in [
-        *((0.5 * p, v, 0.0) for p, v in start.variances),
-        (0.1, start.variances[-1][1], 0.5),
-    ]:
+    # Other optimizers, and stacked layers, wander from this path.
+    variants = [(0.5 * prior, variance, 0.0) for prior, variance in start.variances]
+    for prior, variance, wander in [*variants, (0.1, start.variances[-1][1], 0.5)]:
         yield Hypothesis(
             code=CODE,
             prior=_PRIOR * start.prior * prior,
             leftovers=leftovers,
             weights=weights,
-            slack=remaining * (variance * drawn + (1 - remaining) * (wander * way) ** 2),
+            slack=remaining * (variance * start.scatter + (1 - remaining) * (wander * way) ** 2),
             frame=frame,
             finding=finding,
         )
@@ -76,11 +79,33 @@ def _known_times(case: Case) -> tuple[float, float] | None:
     recipe = case.context.recipe
     if not (recipe and recipe.optimizer == "sgd" and recipe.learning_rate and recipe.epochs):
         return None
-    batches = 1 if recipe.batch_size == "full" else -(-case.exact.rows // recipe.batch_size)
-    time = recipe.learning_rate * recipe.epochs * batches / (1 - recipe.momentum)
+    time = recipe.learning_rate * _steps(case, recipe) / (1 - recipe.momentum)
     time *= (0.5 if recipe.schedule == "linear" else 1) * (0.5 if recipe.loss == "half-mse" else 1)
     # Early stopping cuts the time short, and momentum can swing for longer than it suggests.
     return time / (recipe.epochs + 1 if recipe.patience or recipe.momentum else 1.5), 1.5 * time
+
+
+def _steps(case: Case, recipe: Recipe) -> int:
+    batches = 1 if recipe.batch_size == "full" else -(-case.exact.rows // recipe.batch_size)
+    return (recipe.epochs or 0) * batches
+
+
+def _swing(case: Case, start: Start) -> Iterator[Hypothesis]:
+    """With momentum β the fit swings about the answer, and the swing falls by √β a step at best."""
+    if (recipe := case.context.recipe) is None:
+        return
+    momentum = recipe.beta_1 if recipe.optimizer == "adam" else recipe.momentum
+    way = (case.answer - start.point) @ start.frame.axes
+    squares = momentum ** _steps(case, recipe) * (way**2 + start.variances[0][1] * start.scatter)
+    evidence = f"With momentum {momentum:g}, the fit is still swinging about the exact answer."
+    yield Hypothesis(
+        code=CODE,
+        prior=_PRIOR,
+        leftovers=np.tile(case.fit - case.answer, (3, 1)),
+        slack=np.outer([0.1, 1, 10], squares),
+        frame=start.frame,
+        finding=lambda _: _finding(case, start, evidence, None),
+    )
 
 
 def _adam(case: Case, start: Start) -> Iterator[Hypothesis]:
@@ -122,7 +147,7 @@ def _adam(case: Case, start: Start) -> Iterator[Hypothesis]:
 def _finding(case: Case, start: Start, evidence: str, factor: float | None) -> Finding:
     def steps(frame: Frame) -> str:
         """At rate 1 / λmax, the flattest axis loses a factor e in λmax / λmin steps."""
-        return about(frame.condition * np.log(max(case.y_rms / case.allowed, np.e)))
+        return about(np.ceil(frame.condition * np.log(max(case.y_rms / case.allowed, np.e))))
 
     standard = case.geometry.standard
     cure = "More steps or a higher rate is the cure"

@@ -7,7 +7,7 @@ import numpy as np
 from regbench.validate.findings.case import Case
 from regbench.validate.findings.finding import Finding
 from regbench.validate.findings.hypothesis import Hypothesis
-from regbench.validate.findings.remedies import refit, solve_directly
+from regbench.validate.findings.remedies import refit
 from regbench.validate.reading import resolution, rounding_scale
 from regbench_backends.protocol import Array
 
@@ -29,8 +29,11 @@ def hypotheses(case: Case) -> Iterator[Hypothesis]:
     raw_columns = recipe is None or recipe.scaling == "none"
     scale = rounding_scale(case.exact, case.exact.coef * raw_columns)[case.target]
     rounding = resolution(case.clues.dtype or "float32") * scale
-    if rounding < 0.1 * min(case.allowed, case.distance):
+    # A solver multiplies its rounding by the condition number; training does not.
+    solved = case.clues.closed_form and case.clues.dtype == "float32"
+    if rounding < (1e-3 if solved else 0.1) * min(case.allowed, case.distance):
         return
+    ulps = _ULPS * (30 if solved and case.distance > 30 * rounding else 1)
     cast = _answer_in_float32(case) if raw_columns else case.answer
     evidence = (
         f"Each rounding is worth a gap of {rounding / case.yardstick:.2g}, and the cast alone "
@@ -39,11 +42,11 @@ def hypotheses(case: Case) -> Iterator[Hypothesis]:
     # Large values put their rounding mostly into the level of the line, which is the steepest axis.
     level = np.arange(geometry.size) == 0
     shapes = np.array([np.ones(geometry.size) / geometry.size, level + 1e-2, level + 1e-4])
-    slack = (rounding * _ULPS[:, None, None]) ** 2 * shapes
+    slack = (rounding * ulps[:, None, None]) ** 2 * shapes
     yield Hypothesis(
         code=CODE,
         prior=0.5,
-        leftovers=np.tile(case.fit - cast, (len(_ULPS) * len(shapes), 1)),
+        leftovers=np.tile(case.fit - cast, (len(ulps) * len(shapes), 1)),
         slack=slack.reshape(-1, geometry.size),
         frame=geometry.white,
         finding=lambda _: _finding(case, evidence),
@@ -73,6 +76,6 @@ def _finding(case: Case, evidence: str) -> Finding:
             f"{spacing:g} apart."
         )
     remedy = refit(case, "Centre and scale in float64, before anything is cast.")
-    if case.context.backend and not case.context.recipe:
-        remedy = "--dtype float64" if dtype != "float64" else solve_directly(case, "")
+    if case.context.backend and not case.context.recipe and dtype != "float64":
+        remedy = "--dtype float64"
     return Finding(CODE, message, remedy)

@@ -34,8 +34,8 @@ def _cut(case: Case, frame: Frame, small: float) -> Iterator[Hypothesis]:
     points = frame.shrink(case.answer, 1.0 * (np.arange(len(ratios)) >= ranks[:, None]))
 
     def finding(best: int) -> Finding:
-        moved = np.abs(case.coef - case.exact_coef) * case.geometry.scale
-        column = int(moved.argmax())
+        moved = np.abs(case.coef - case.exact_coef) / np.abs(case.exact_coef)
+        column = int(np.nan_to_num(moved, posinf=0).argmax())
         message = (
             f"The fit is a truncated SVD: the solver kept {ranks[best]} of {len(ratios)} "
             f"directions, and dropped singular values from {ratios[ranks[best]]:.1e} of the "

@@ -1,0 +1,21 @@
+"""How often the first finding is the true cause, judged from (coef, intercept) alone."""
+
+import pytest
+from faulty_fits import correct_fit, rates, sweep
+
+FIRST_SEED = 1_000_000  # the rules' constants were chosen on seeds far below this
+
+
+@pytest.mark.parametrize("count", [39, pytest.param(1300, marks=pytest.mark.slow)])
+def test_faulty_fits_get_their_cause(count):
+    counts = sweep(FIRST_SEED, count)
+    right, wrong = rates(counts)
+    assert right >= 0.9, counts
+    assert wrong <= 0.03, counts
+
+
+@pytest.mark.parametrize("count", [15, pytest.param(325, marks=pytest.mark.slow)])
+def test_correct_fits_get_no_finding(count):
+    for seed in range(FIRST_SEED, FIRST_SEED + count):
+        assessment = correct_fit(seed)
+        assert (assessment.judgement.verdict, assessment.findings) == ("match", ()), seed
