@@ -11,7 +11,7 @@ from regbench_backends.errors import UsageError
 
 
 def report(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders.")],
+    runs: Annotated[list[Path], Argument(metavar="RUN", help="Run folders.")],
     out: Annotated[
         Path | None,
         Option(

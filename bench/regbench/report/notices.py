@@ -39,7 +39,7 @@ def troubles_of(run: Run) -> dict[Status, list[Notice]]:
     for status in (Status.FAILED, Status.TIMEOUT, Status.SKIPPED, Status.OK):
         own = (cell for cell in run.cells if cell.status == status and cell.reason)
         for reason, cells in grouped(own, lambda cell: cell.reason or "").items():
-            names = listed([cell.id for cell in cells], _MOST_NAMES)
+            names = listed([cell.id for cell in cells])
             notice = Notice(names, shortened(reason, _MOST_TEXT), cells[0].log[-_MOST_LOG:])
             notices.setdefault(status, []).append(notice)
     return notices

@@ -27,6 +27,7 @@ RC: dict[Any, Any] = {
     "grid.linewidth": 0.6,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
+    "xtick.major.pad": 5,  # clear of a y tick's label in the corner
     "lines.linewidth": 1.1,
     "lines.solid_capstyle": "butt",
     "lines.markeredgewidth": 0.8,
