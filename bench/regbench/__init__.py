@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from regbench.report.frame import load_run
+from regbench.validate.check import CheckResult, assert_matches, check
 from regbench.validate.exact import Solution, solve
 from regbench.validate.findings.finding import Finding
 from regbench.validate.judge import Verdict
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from regbench_backends.to_estimator import BackendRegressor
 
 __all__ = [
+    "CheckResult",
     "DataError",
     "Finding",
     "Fit",
@@ -34,6 +36,8 @@ __all__ = [
     "Unsupported",
     "UsageError",
     "Verdict",
+    "assert_matches",
+    "check",
     "check_backend",
     "load_run",
     "regressor",

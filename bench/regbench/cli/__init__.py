@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from regbench.cli import compare_command, list_command, report_command, run_command
+from regbench.cli import compare_command, fit_commands, list_command, report_command, run_command
 from regbench.cli.output import err, plain
 from regbench_backends.errors import Unsupported, UsageError
 from regbench_datasets import DataError
@@ -17,6 +17,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("run")(run_command.run)
+app.command("check")(fit_commands.check)
+app.command("solve")(fit_commands.solve)
 app.command("report")(report_command.report)
 app.command("compare")(compare_command.compare)
 app.command("list")(list_command.list_all)

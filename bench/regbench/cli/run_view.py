@@ -74,7 +74,7 @@ def _table(run: Run) -> None:
 
 
 def _title(cell: Cell) -> str:
-    tuned = ", tuned" if cell.id.endswith("/tuned") else ""
+    tuned = ", tuned" if cell.beside_written else ""
     return f"{cell.label}{tuned} ({cell.device}, {'TF32' if cell.tf32 else cell.dtype})"
 
 
@@ -98,7 +98,7 @@ def _digits(cells: Sequence[Cell]) -> None:
 
 def _logs(cells: Sequence[Cell]) -> None:
     """One log for each case that asks for one: its backends all take the same steps."""
-    logged = [c for c in cells if c.log_every and c.curve and not c.id.endswith("/tuned")]
+    logged = [c for c in cells if c.log_every and c.curve and not c.beside_written]
     for cell, *_ in grouped(logged, lambda c: (c.label, c.recipe)).values():
         assert cell.curve and cell.log_every
         curve = cell.curve

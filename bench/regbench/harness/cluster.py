@@ -20,6 +20,7 @@ from regbench_backends.errors import UsageError
 
 try:
     from distributed import Client
+    from distributed.comm import resolve_address
 except ImportError:
     raise UsageError("--scheduler needs Dask: pip install '.[dask]' in the checkout") from None
 
@@ -42,6 +43,7 @@ class Member:
 class Cluster:
     def __init__(self, address: str, memory_limit: int | None) -> None:
         try:
+            resolve_address(address)
             self.client = Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"no Dask scheduler answers at {address}: {error}") from None

@@ -75,6 +75,7 @@ def store(source: Source, scratch: Path) -> Stored:
 
 def reference_of(name: str, data: Stored, recipe: Recipe, exact: Exact) -> Reference:
     parts, truth = data.parts(recipe), data.truth
+    drawn = len(data.features) == 1 or not parts.test.count
     errors = np.where(np.isfinite(exact.std_errors), exact.std_errors, np.array(None))
     return Reference(
         key=data.rows_key(recipe),
@@ -90,7 +91,7 @@ def reference_of(name: str, data: Stored, recipe: Recipe, exact: Exact) -> Refer
         rank=int(exact.rank),
         true_coef=matrix(truth.coef) if truth else None,
         true_intercept=tuple(truth.intercept.tolist()) if truth else None,
-        train_sample=_sample(parts.fitted) if len(data.features) == 1 else Sample(),
+        train_sample=_sample(parts.fitted) if drawn else Sample(),
         test_sample=_sample(parts.test),
         credit=data.credit,
         notes=data.notes,

@@ -40,7 +40,7 @@ def batch(cell: Cell) -> str | None:
 
 def origin(cell: Cell) -> str | None:
     """Where the recipe came from. None for a closed form."""
-    if cell.tuning or cell.id.endswith("/tuned"):
+    if cell.tuning or cell.beside_written:
         return "tuned"
     return "as written" if cell.recipe else None
 

@@ -37,7 +37,7 @@ def advise(run: Run) -> list[Advice]:
         label = f"{cells[0].label} on {cells[0].machine}" if several else cells[0].label
         warm = [(cell, cell.fit_s) for cell in cells if cell.ranked]
         trained = [(cell, samples) for cell, samples in warm if cell.recipe]
-        once = [(cell, (cell.once_s,)) for cell, _ in warm if cell.once_s]
+        once = [(cell, (cell.once_s,)) for cell in cells if cell.right and cell.once_s]
         advice.append(Advice(label, _leaders(warm), _leaders(trained), _leaders(once)))
     return advice
 
@@ -49,5 +49,5 @@ def _leaders(timed: Sequence[tuple[Cell, Sequence[float]]]) -> tuple[Cell, ...]:
 
 def _named(leaders: tuple[Cell, ...], time: float | None) -> str:
     text = f"{setting(leaders[0])}, {seconds(time)}"
-    ties = [setting(cell) for cell in leaders[1:]]
+    ties = list(dict.fromkeys(map(setting, leaders)))[1:]
     return f"{text}, tied within noise with {listed(ties)}" if ties else text

@@ -149,10 +149,19 @@ class Cell:
         return (self.tuning.seconds if self.tuning else 0) + self.setup_s + self.first_fit_s
 
     @property
+    def right(self) -> bool:
+        """A match, and not by luck: a recipe that the tuner gave up on does not count."""
+        return self.verdict == Verdict.MATCH and (self.tuning is None or self.tuning.reached)
+
+    @property
     def ranked(self) -> bool:
         """Only the right answer competes on speed."""
-        tuned_well = self.tuning is None or self.tuning.reached
-        return self.verdict == Verdict.MATCH and tuned_well and bool(self.fit_s)
+        return self.right and bool(self.fit_s)
+
+    @property
+    def beside_written(self) -> bool:
+        """Whether this is the tuned twin of a cell whose recipe runs as written."""
+        return self.id.endswith("/tuned")
 
 
 @dataclass(frozen=True, kw_only=True)

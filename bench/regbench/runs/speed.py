@@ -31,8 +31,11 @@ def sampling_variance(samples: Sequence[float]) -> float:
 
 
 def within_noise(first: Sequence[float], second: Sequence[float]) -> bool:
+    """Whether the medians are within two standard errors, and the ranges come near each other."""
     variance = sampling_variance(first) + sampling_variance(second) + 2 * PROCESS_NOISE**2
-    return abs(math.log(median(first) / median(second))) <= 2 * math.sqrt(variance)
+    apart = max(min(first) / max(second), min(second) / max(first))
+    near = math.log(apart) <= 2 * math.sqrt(2) * PROCESS_NOISE  # wild samples alone make no tie
+    return near and abs(math.log(median(first) / median(second))) <= 2 * math.sqrt(variance)
 
 
 def speed_against_keras(cells: Sequence[Cell]) -> dict[str, float]:

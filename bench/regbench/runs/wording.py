@@ -30,7 +30,10 @@ def setting(cell: Cell) -> str:
     """Such as `tape-xla (cpu, float32, batch 32)`."""
     parts = [cell.device, "TF32" if cell.tf32 else cell.dtype]
     if cell.batch_size is not None:
-        parts.append("full batch" if cell.batch_size == "full" else f"batch {cell.batch_size}")
+        full = cell.batch_size == "full" or (cell.steps and cell.steps == cell.epochs)
+        parts.append("full batch" if full else f"batch {cell.batch_size}")
+    if cell.beside_written:
+        parts.append("tuned")
     if cell.tuning and cell.tuning.whitened:
         parts.append("whitened first")
     return f"{cell.backend} ({', '.join(parts)})"

@@ -1,0 +1,63 @@
+"""Each benchmark leaves a named figure, and the goals are ratios of figures from this one run."""
+
+import time
+
+import pytest
+
+FIGURES = {}
+
+# What is compared; the figures, over and under the line; the least and the most that it may be.
+GOALS = [
+    ("512 × 1: keras / tape-xla, warm", "small keras", "small tape-xla", 2000, None),
+    ("512 × 1: keras / tape-xla, first fit", "first keras", "first tape-xla", 15, None),
+    ("512 × 1: keras / keras-fused, warm", "small keras", "small keras-fused", 25, None),
+    ("one epoch: tape-xla / BLAS product", "epoch tape-xla", "blas", None, 2),
+    ("one epoch: tape-xla / numpy", "epoch tape-xla", "epoch numpy", None, 1),
+    ("one epoch: tape-xla / jax", "epoch tape-xla", "epoch jax", None, 1),
+    ("match: LinearRegression / tape-xla, warm", "LinearRegression", "match", 20, None),
+    ("match: SGDRegressor / tape-xla, warm", "SGDRegressor", "match", None, None),
+    ("match: Ridge / tape-xla, warm", "Ridge", "match", None, None),
+    (
+        "match: LinearRegression / with set-up and compilation",
+        "LinearRegression",
+        "cold",
+        None,
+        None,
+    ),
+    ("match: LinearRegression / with tuning too", "LinearRegression", "tuned", None, None),
+    ("float64: LinearRegression / solve", "LinearRegression float64", "solve", 3, None),
+    ("harness: its own ms per small cell", "harness seconds", "millisecond", None, 20),
+    ("ten times the rows: warm fit", "warm large", "warm small", None, 12),
+    ("ten times the rows: set-up and first fit", "once large", "once small", None, 12),
+    ("ten times the rows: solve", "solve large", "solve small", None, 12),
+    ("worker's peak / data, float32 cell", "peak float32", "data bytes", None, 3),
+    ("worker's peak / data, float64 cell", "peak float64", "data bytes", None, 3),
+]
+
+
+@pytest.fixture
+def figures():
+    return FIGURES
+
+
+@pytest.fixture
+def measure(benchmark):
+    def run(name, work, **pedantic):
+        time.sleep(0.5)  # the last contender's threads spin for a while after their work
+        result = benchmark.pedantic(work, **pedantic)
+        FIGURES[name] = benchmark.stats.stats.median
+        return result
+
+    return run
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.section("goals")
+    known = FIGURES | {"millisecond": 1e-3}
+    for text, over, under, least, most in GOALS:
+        if over in known and under in known:
+            ratio = known[over] / known[under]
+            met = (least or 0) <= ratio <= (most or ratio)
+            goal = f"at least {least}" if least else f"at most {most}" if most else ""
+            outcome = f"{goal}: {'met' if met else 'MISSED'}" if goal else ""
+            terminalreporter.line(f"{text:<56}{ratio:>9.2f}  {outcome}")

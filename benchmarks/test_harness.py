@@ -1,0 +1,61 @@
+"""What the harness costs, and how a worker scales. The figures come from real runs' records."""
+
+import time
+
+import pytest
+
+from regbench import Recipe
+from regbench.harness.runner import run_suite
+from regbench.harness.suite import Case, Suite
+from regbench.harness.task import Launch
+from regbench.runs.writer import writing
+
+RECIPE = Recipe(learning_rate=0.1, epochs=1, schedule="linear")
+
+
+def run(folder, *cases, **launch):
+    with writing(folder) as writer:
+        cells = run_suite(Suite("bench", cases), writer, Launch(**launch)).cells
+    assert {cell.status for cell in cells} == {"ok"}
+    return cells
+
+
+@pytest.mark.benchmark(group="whole runs")
+def test_cost_of_a_small_cell(benchmark, figures, tmp_path):
+    case = Case(
+        datasets=("noisy-line",),
+        backends=("tape-xla",),
+        batch_sizes=tuple(range(20, 61)),
+        recipe=Recipe(learning_rate=0.1, epochs=20, schedule="linear", last_batch="weighted"),
+        repeats=1,
+        trace=False,
+    )
+    finished = {}
+
+    def progress(doing, done, total):
+        finished.setdefault(done, time.perf_counter())
+
+    _, *cells = benchmark.pedantic(run, (tmp_path, case), {"progress": progress})
+    # From the end of the first cell, which starts the worker, less the backend's own time.
+    theirs = sum(cell.setup_s + cell.first_fit_s + sum(cell.fit_s) for cell in cells)
+    figures["harness seconds"] = (finished[len(cells) + 1] - finished[1] - theirs) / len(cells)
+
+
+@pytest.mark.benchmark(group="whole runs")
+def test_ten_times_the_rows(benchmark, figures, tmp_path):
+    rows = 524_288
+    shared = {
+        "datasets": tuple(f"synthetic:rows={n},features=32" for n in (rows, 10 * rows)),
+        "batch_sizes": (8192,),
+        "recipe": RECIPE,
+        "test_fraction": 0,
+        "trace": False,
+    }
+    trained = Case(backends=("tape-xla",), dtypes=("float32", "float64"), **shared)
+    solved = Case(backends=("solve",), dtypes=("float64",), **shared)
+    small, _, large, wide, *solves = benchmark.pedantic(run, (tmp_path, trained, solved))
+    for size, cell, solve in zip(("small", "large"), (small, large), solves, strict=True):
+        figures[f"warm {size}"], figures[f"once {size}"] = cell.warm_s, cell.once_s
+        figures[f"solve {size}"] = solve.warm_s
+    figures["data bytes"] = 10 * rows * 33 * 8  # as it is stored, in float64
+    figures["peak float32"], figures["peak float64"] = large.peak_host_bytes, wide.peak_host_bytes

@@ -1,0 +1,99 @@
+"""1,048,576 × 32, batch 8,192: bound by memory."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression, Ridge, SGDRegressor
+
+import regbench
+from regbench.harness.tuning import tuned
+from regbench_backends.drift import deviation
+from regbench_backends.registry import load_backend
+from regbench_backends.runtime import load_runtime
+from regbench_backends.staging import Placement, stage
+from regbench_datasets import load
+
+OPEN = regbench.Recipe(batch_size=8192)
+
+
+@pytest.fixture(scope="module")
+def data():
+    return load("synthetic:rows=1048576,features=32")
+
+
+@pytest.fixture(scope="module")
+def recipe(data):
+    return tuned(data.X, data.y, OPEN)
+
+
+@pytest.fixture(scope="module")
+def staged(data, recipe):
+    return stage(data.X, data.y, recipe, Placement())
+
+
+def verdict(model, data):
+    return regbench.check(model, data.X, data.y).verdict
+
+
+@pytest.mark.benchmark(group="1,048,576 × 32, one epoch")
+def test_blas_product(measure, staged):
+    X, w = staged[0].X, np.ones(32, np.float32)
+    product = measure("blas", lambda: X @ w, rounds=100, warmup_rounds=3)
+    assert np.allclose(product, X.sum(1), atol=1e-4)
+
+
+@pytest.mark.benchmark(group="1,048,576 × 32, one epoch")
+@pytest.mark.parametrize("name", ["tape-xla", "jax", "numpy"])
+def test_epoch(measure, staged, recipe, name):
+    problem, one_epoch = staged[0], replace(recipe, epochs=1)
+    ours, plain = (load_backend(n).regressor.prepare(problem, one_epoch) for n in (name, "numpy"))
+    fit = measure(f"epoch {name}", ours.train, rounds=100, warmup_rounds=3)
+    assert deviation(fit, plain.train(), problem) < 1e-4
+
+
+@pytest.mark.benchmark(group="1,048,576 × 32, to a match")
+def test_warm_match(measure, data, staged, recipe):
+    trainer = load_backend("tape-xla").regressor.prepare(staged[0], recipe)
+    fit = measure("match", trainer.train, rounds=100, warmup_rounds=3)
+    assert verdict(staged[1].restore(fit.weights, fit.bias), data) == "match"
+
+
+@pytest.mark.benchmark(group="1,048,576 × 32, to a match")
+@pytest.mark.parametrize("name", ["cold", "tuned"])
+def test_match_from_scratch(measure, data, recipe, name):
+    model = regbench.regressor("tape-xla", recipe=recipe if name == "cold" else OPEN)
+
+    def uncompiled():
+        load_runtime("tensorflow").start_afresh("cpu")
+
+    measure(name, lambda: model.fit(data.X, data.y), setup=uncompiled, rounds=3)
+    assert verdict(model, data) == "match"
+
+
+@pytest.mark.benchmark(group="1,048,576 × 32, to a match")
+@pytest.mark.parametrize(
+    "model",
+    [LinearRegression(), Ridge(0, solver="cholesky"), SGDRegressor(random_state=0)],
+    ids=lambda model: type(model).__name__,
+)
+def test_scikit_learn(measure, benchmark, data, model):
+    X, y = data.X.astype(np.float32), data.y[:, 0].astype(np.float32)
+    measure(type(model).__name__, lambda: model.fit(X, y), rounds=5)
+    result = regbench.check((model.coef_, model.intercept_), data.X, data.y)
+    print(f"{model!r}: {result.verdict}, gap {result.gap:.2g}")
+    assert result.gap < 0.5
+
+
+@pytest.mark.benchmark(group="1,048,576 × 32, float64")
+def test_linear_regression_in_float64(measure, data):
+    model = measure(
+        "LinearRegression float64", lambda: LinearRegression().fit(data.X, data.y), rounds=5
+    )
+    assert verdict(model, data) == "match"
+
+
+@pytest.mark.benchmark(group="1,048,576 × 32, float64")
+def test_solve(measure, data):
+    solution = measure("solve", lambda: regbench.solve(data.X, data.y), rounds=9)
+    assert np.allclose(solution.coef, LinearRegression().fit(data.X, data.y).coef_, rtol=1e-10)

@@ -1,0 +1,55 @@
+"""512 × 1, batch 32, 100 epochs: all overhead, no arithmetic."""
+
+import pytest
+
+from regbench import Recipe
+from regbench_backends.drift import deviation, drift
+from regbench_backends.registry import load_backend
+from regbench_backends.runtime import load_runtime
+from regbench_backends.staging import Placement, stage
+from regbench_datasets import load
+
+RECIPE = Recipe(learning_rate=0.001, epochs=100, batch_size=32).with_defaults()
+DATA = load("synthetic:rows=512,features=1")
+PROBLEM, _ = stage(DATA.X, DATA.y, RECIPE, Placement())
+
+
+def prepared(name):
+    return load_backend(name).regressor.prepare(PROBLEM, RECIPE)
+
+
+def assert_same_steps(fit):
+    assert deviation(fit, prepared("numpy").train(), PROBLEM) < 1e-4
+
+
+@pytest.mark.benchmark(group="512 × 1, warm")
+@pytest.mark.parametrize(
+    ("name", "rounds"),
+    [
+        ("keras", 3),
+        ("keras-fused", 15),
+        ("tape-eager", 3),
+        ("tape", 5),
+        ("v1", 5),
+        ("numpy", 50),
+        ("tape-xla", 500),
+        ("jax", 500),
+    ],
+)
+def test_warm(measure, name, rounds):
+    assert_same_steps(
+        measure(f"small {name}", prepared(name).train, rounds=rounds, warmup_rounds=1)
+    )
+
+
+@pytest.mark.benchmark(group="512 × 1, first fit")
+@pytest.mark.parametrize(("name", "rounds"), [("keras", 3), ("tape-xla", 9)])
+def test_first(measure, name, rounds):
+    drift(load_backend(name).regressor, RECIPE, Placement())  # as a worker warms up
+
+    def uncompiled():
+        load_runtime("tensorflow").start_afresh("cpu")
+        return (prepared(name),), {}
+
+    fit = measure(f"first {name}", lambda trainer: trainer.train(), setup=uncompiled, rounds=rounds)
+    assert_same_steps(fit)

@@ -1,0 +1,125 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import regbench
+from regbench_backends.drift import DRIFT_LIMIT, drift
+from regbench_backends.numpy_backend import NumpyTrainer
+from regbench_backends.registry import BUILT_IN
+from regbench_backends.staging import Placement
+from regbench_backends.update import update
+
+
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "keras-jax"])
+def test_backend_keeps_the_contract(name):
+    regbench.check_backend(name)
+
+
+def test_keras_on_jax_keeps_the_contract():
+    code = "import regbench; regbench.check_backend('keras-jax')"
+    subprocess.run(
+        [sys.executable, "-c", code], env={**os.environ, "KERAS_BACKEND": "jax"}, check=True
+    )
+
+
+def test_an_estimator_keeps_the_contract():
+    regbench.check_backend("sklearn.linear_model:LinearRegression")
+
+
+def test_a_penalised_estimator_does_not():
+    with pytest.raises(AssertionError, match="from least squares"):
+        regbench.check_backend("sklearn.linear_model:Ridge")
+
+
+class BroadcastLoss(NumpyTrainer):
+    def step(self, rows, number):
+        X, y = self.problem.X[rows], self.problem.y[rows]
+        every_pair = (X @ self.w[0] + self.b[0])[:, None] - y[None]
+        slope = 2 * self.steps.loss_factor(len(X)) * every_pair.mean(1)
+        rate = self.steps.rate_at(number)
+        self.w = update(self.recipe, self.w, X.T @ slope, rate, number + 1)
+        self.b = update(self.recipe, self.b, slope.sum(0), rate, number + 1)
+
+
+class DroppedLastBatch(NumpyTrainer):
+    def step(self, rows, number):
+        if len(self.problem.X[rows]) == self.steps.batch:
+            super().step(rows, number)
+
+
+class NoReset(NumpyTrainer):
+    def reset(self):
+        if not hasattr(self, "w"):
+            super().reset()
+
+
+class DoubledLoss(NumpyTrainer):
+    def reset(self):
+        super().reset()
+        self.steps.loss_scale = 2.0
+
+
+class KeepsMomentum(NumpyTrainer):
+    def reset(self):
+        moments = getattr(self, "w", (None,))[1:]
+        super().reset()
+        self.w = (self.w[0], *moments) if moments else self.w
+
+
+class Widens(NumpyTrainer):
+    def weights(self):
+        return tuple(part.astype(np.float64) for part in super().weights())
+
+
+class NeverStops(NumpyTrainer):
+    def validation_loss(self):
+        self.calls = getattr(self, "calls", 0) + 1
+        return -self.calls
+
+
+class Scribbles(NumpyTrainer):
+    def train(self, *, trace=False):
+        fit = super().train(trace=trace)
+        self.problem.y[0] += 1
+        return fit
+
+
+class Miscounts(NumpyTrainer):
+    def train(self, *, trace=False):
+        return replace(super().train(trace=trace), steps=1)
+
+
+def backend_of(trainer):
+    return type("Broken", (), {"prepare": staticmethod(trainer)})()
+
+
+@pytest.mark.parametrize(
+    ("trainer", "complaint"),
+    [
+        (BroadcastLoss, "the first fit is"),
+        (DroppedLastBatch, "short last batch.*the first fit is"),
+        (NoReset, "a warm fit is"),
+        (DoubledLoss, "the first fit is"),
+        (KeepsMomentum, "momentum.*a warm fit is"),
+        (Widens, "computed in float64"),
+        (NeverStops, "early stopping"),
+        (Scribbles, "wrote to the problem's y"),
+        (Miscounts, "reports steps 1"),
+    ],
+)
+def test_the_contract_rejects(trainer, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        regbench.check_backend(backend_of(trainer))
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+@pytest.mark.parametrize("trainer", [BroadcastLoss, DroppedLastBatch, NoReset, DoubledLoss])
+def test_the_drift_probe_catches(trainer, optimizer):
+    recipe = regbench.Recipe(optimizer=optimizer, schedule="linear", last_batch="weighted")
+    recipe = recipe.with_defaults()
+    assert drift(backend_of(NumpyTrainer), recipe, Placement()) < DRIFT_LIMIT / 100
+    assert drift(backend_of(trainer), recipe, Placement()) > 10 * DRIFT_LIMIT

@@ -1,0 +1,86 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import regbench
+from regbench_backends.compiled import PROGRAMS
+from regbench_backends.registry import BUILT_IN
+from regbench_backends.runtime import load_runtime
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(50, 10, (120, 3))
+Y = X @ [[2, 1], [-3, 0], [0.5, 4]] + RANDOM.normal(5, 20, (120, 2))
+
+
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "keras-jax"])
+def test_a_backend_works_in_a_pipeline_and_in_cross_validation(name):
+    recipe = regbench.Recipe(batch_size="full")
+    pipeline = make_pipeline(StandardScaler(), regbench.regressor(name, recipe=recipe))
+    expected = cross_val_score(LinearRegression(), X, Y, cv=2)
+    assert cross_val_score(pipeline, X, Y, cv=2) == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize("y", [Y, Y[:, :1], Y[:, 0]])
+def test_shapes_follow_scikit_learn(y):
+    ours, theirs = regbench.regressor("numpy").fit(X, y), LinearRegression().fit(X, y)
+    assert ours.coef_.shape == theirs.coef_.shape
+    assert np.shape(ours.intercept_) == np.shape(theirs.intercept_)
+    assert ours.predict(X).shape == y.shape
+    assert regbench.check(ours, X, y).verdict == "match"
+
+
+def test_a_fitted_model_pickles_and_remembers_its_columns():
+    frame = pd.DataFrame(X, columns=list("abc"))
+    model = regbench.regressor("tape-xla").fit(frame, Y)
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(frame), model.predict(frame))
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(frame[list("cba")])
+
+
+def test_divergence_is_not_silent():
+    recipe = regbench.Recipe(learning_rate=0.1, scaling="none")
+    with pytest.warns(ConvergenceWarning):
+        regbench.regressor("numpy", recipe=recipe).fit(X, Y)
+
+
+@pytest.mark.parametrize("name", ["keras", "tape", "tape-xla", "v1", "jax", "numpy", "sklearn"])
+def test_the_cpu_never_stands_in_for_a_missing_device(name):
+    with pytest.raises(regbench.Unsupported, match=r"GPU|gpu:9|CPU only"):
+        regbench.regressor(name, device="gpu:9").fit(X, Y)
+
+
+def test_a_mistyped_backend_is_refused_at_once():
+    with pytest.raises(regbench.UsageError, match="did you mean 'tape-xla'"):
+        regbench.regressor("tape_xla")
+
+
+@pytest.mark.parametrize("shuffle", ["once", "epoch"])
+@pytest.mark.parametrize(
+    ("name", "counter"), [("tape-xla", "experimental_get_tracing_count"), ("jax", "_cache_size")]
+)
+def test_another_rate_or_number_of_epochs_reuses_the_program(name, counter, shuffle):
+    load_runtime(BUILT_IN[name].support.framework).start_afresh("cpu")
+    recipe = regbench.Recipe(shuffle=shuffle, schedule="linear")
+    for rate, epochs in ((0.1, 3), (0.01, 300)):
+        changed = replace(recipe, learning_rate=rate, epochs=epochs)
+        ours, plain = (regbench.regressor(n, recipe=changed).fit(X, Y) for n in (name, "numpy"))
+        assert ours.coef_ == pytest.approx(plain.coef_, abs=1e-4)
+    assert [getattr(program, counter)() for program in PROGRAMS.values()] == [1]
+
+
+@pytest.mark.parametrize("name", ["tape-xla", "jax"])
+@pytest.mark.parametrize("targets", [1, 2])
+def test_large_batches_take_the_same_steps(name, targets):
+    rows = RANDOM.standard_normal((9000, 20))
+    recipe = regbench.Recipe(learning_rate=0.1, epochs=2, batch_size=4096)
+    models = [regbench.regressor(n, recipe=recipe, dtype="float64") for n in (name, "numpy")]
+    ours, plain = (model.fit(rows, rows[:, :targets] ** 3).coef_ for model in models)
+    assert ours == pytest.approx(plain, abs=1e-12)

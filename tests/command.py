@@ -1,0 +1,67 @@
+"""Running `regbench` as users do: in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-P", "-m", "regbench"]
+
+
+def environment(**extra):
+    return {**os.environ, "PYTHONPATH": str(ROOT / "tests" / "harness"), **extra}
+
+
+def regbench(*arguments, cwd=None, env=None, under=()):
+    return subprocess.run(
+        [*under, *COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=environment(**env or {}),
+        timeout=500,
+    )
+
+
+def run_arguments(out, *options, dataset="noisy-line", backend="numpy", batch_size="32"):
+    axes = ["--dataset", dataset, "--backend", backend, "--batch-size", batch_size]
+    return list(map(str, ["run", *axes, "--repeats", 2, "--no-report", "--out", out, *options]))
+
+
+def run_cells(out, *options, status=0, cwd=None, env=None, **axes):
+    done = regbench(*run_arguments(out, "--json", *options, **axes), cwd=cwd, env=env)
+    assert done.returncode == status, done.stderr + done.stdout[:3000]
+    return json.loads(done.stdout)
+
+
+def start(arguments, **env):
+    return psutil.Popen(
+        [*COMMAND, *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=environment(**env),
+    )
+
+
+def records(folder):
+    return [json.loads(line) for line in (folder / "cells.jsonl").read_text().splitlines()]
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+
+
+def ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

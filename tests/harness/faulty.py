@@ -1,0 +1,123 @@
+"""Backends that misbehave, for real workers to run."""
+
+import ctypes
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from regbench import Fit, Support
+from regbench_backends.numpy_backend import NumpyTrainer
+
+
+class Trainer(NumpyTrainer):
+    def __init__(self, problem, recipe, backend):
+        super().__init__(problem, recipe)
+        self.backend = backend
+
+    def train(self, *, trace=False):
+        fit = super().train(trace=trace)
+        is_probe = len(self.problem.X) == 77
+        return fit if is_probe else self.backend.misbehave(fit) or fit
+
+
+class Faulty:
+    """Passes the drift probe, then misbehaves on the cell's own data."""
+
+    def prepare(self, problem, recipe):
+        return Trainer(problem, recipe, self)
+
+
+class Raises(Faulty):
+    def misbehave(self, fit):
+        print("about to raise")
+        raise ZeroDivisionError("[bold]on purpose")
+
+
+class Exits(Faulty):
+    def misbehave(self, fit):
+        os._exit(3)
+
+
+class Segfaults(Faulty):
+    def misbehave(self, fit):
+        ctypes.string_at(0)
+
+
+class Hangs(Faulty):
+    """Unless $RELEASE exists: starts a child, leaves a mark at $MARK, and holds the interpreter."""
+
+    def misbehave(self, fit):
+        if Path(os.environ.get("RELEASE", "/nowhere")).exists():
+            return
+        child = subprocess.Popen(["sleep", "600"])
+        if "MARK" in os.environ:
+            Path(os.environ["MARK"]).write_text(f"{os.getpid()} {child.pid}")
+        ctypes.PyDLL(None).sleep(600)
+
+
+class Hoards(Faulty):
+    def misbehave(self, fit):
+        hoard = []
+        while len(hoard) < 200:
+            hoard.append(np.ones(2_000_000))
+            time.sleep(0.005)
+
+
+class AsksTooMuch(Faulty):
+    def misbehave(self, fit):
+        np.ones(10**15)
+
+
+class Prints(Faulty):
+    def misbehave(self, fit):
+        os.write(1, b'{"status": \x1b[2J\xff\n' * 50_000)
+        print("junk", file=sys.stderr)
+
+
+class ReturnsNan(Faulty):
+    def misbehave(self, fit):
+        return replace(fit, weights=fit.weights * np.nan)
+
+
+class Bulky(Faulty):
+    def misbehave(self, fit):
+        np.ones(100_000_000 // 8).sum()
+
+
+class ClosedFormNan:
+    support = Support(follows_recipe=False)
+
+    def prepare(self, problem, recipe):
+        self.fit = Fit(problem.weights * np.nan, problem.bias)
+        return self
+
+    def train(self, *, trace=False):
+        return self.fit
+
+
+class Drifts:
+    def prepare(self, problem, recipe):
+        return NumpyTrainer(problem, replace(recipe, loss="half-mse"))
+
+
+class IgnoresDevice:
+    support = Support(framework="jax")
+
+    def prepare(self, problem, recipe):
+        return NumpyTrainer(problem, recipe)
+
+
+class SlowSteps(NumpyTrainer):
+    def step(self, rows, number):
+        time.sleep(0.002)
+        super().step(rows, number)
+
+
+class Slow:
+    def prepare(self, problem, recipe):
+        return SlowSteps(problem, recipe)

@@ -1,0 +1,78 @@
+from importlib.util import find_spec
+
+import pytest
+
+from command import regbench, run_arguments, run_cells
+from regbench.harness.host import this_host
+from regbench_backends.registry import BUILT_IN
+
+ON_DEVICES = [
+    name
+    for name, entry in BUILT_IN.items()
+    if entry.support.framework != "numpy" and find_spec(entry.support.framework)
+]
+LOG_OF_STARTS = """
+import pathlib, sys
+print(sys.orig_argv, file=pathlib.Path(__file__).with_name("starts").open("a"), flush=True)
+"""
+HIDDEN = {"CUDA_VISIBLE_DEVICES": "-1"}
+needs_gpu = pytest.mark.skipif(not this_host().machine.gpus, reason="nvidia-smi shows no GPU")
+
+
+def test_every_backend_runs_on_the_second_logical_cpu_with_its_threads_pinned(tmp_path):
+    options = ("--device", "cpu:1", "--threads", "1", "--repeats", "1")
+    (tmp_path / "sitecustomize.py").write_text(LOG_OF_STARTS)
+    axes = {"backend": ",".join(ON_DEVICES), "batch_size": "full"}
+    cells = run_cells(tmp_path / "run", *options, **axes, env={"PYTHONPATH": str(tmp_path)})
+    # One worker, and so one import, for each framework.
+    assert (tmp_path / "starts").read_text().count("regbench.harness.worker") == 2
+    assert [(c["backend"], c["device"], c["threads"], c["verdict"]) for c in cells] == [
+        (name, "cpu:1", 1, "match") for name in ON_DEVICES
+    ]
+    assert {c["backend"] for c in cells if c["xla"]} == {"tape-xla", "jax", "keras-jax"}
+    assert max(cell["drift"] for cell in cells) < 1e-5
+
+
+def test_a_result_from_another_device_fails_the_cell(tmp_path):
+    (cell,) = run_cells(tmp_path, "--device", "cpu:1", backend="faulty:IgnoresDevice", status=1)
+    assert cell["reason"].endswith("asked for cpu:1, but the result came from cpu")
+
+
+def test_a_missing_gpu_is_a_skipped_row_beside_the_cpu_half(tmp_path):
+    options = ("--device", "cpu,gpu", "--tf32", "off,on")
+    cells = run_cells(tmp_path, *options, backend="jax,sklearn", env=HIDDEN)
+    assert [(c["backend"], c["device"], c["tf32"], c["status"]) for c in cells] == [
+        ("jax", "cpu", False, "ok"),
+        ("jax", "gpu", False, "skipped"),
+        ("jax", "gpu", True, "skipped"),
+        ("sklearn", "cpu", False, "ok"),
+    ]
+    assert "no GPU" in cells[1]["reason"]
+    assert cells[1]["fit_s"] == []
+
+
+def test_with_only_a_missing_gpu_no_cell_can_run(tmp_path):
+    done = regbench(*run_arguments(tmp_path, "--device", "gpu", backend="v1,sklearn"), env=HIDDEN)
+    assert done.returncode == 2
+    assert "no cell can run: TensorFlow sees no GPU" in done.stderr
+
+
+def test_list_says_why_there_is_no_gpu_and_what_to_install():
+    done = regbench("list", env=HIDDEN)
+    words = " ".join(done.stdout.split())
+    for expected in ("batch-sizes", "nist-filip", "keras-fused", "sees no GPU", "'.[gpu]'"):
+        assert expected in words
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.gpu
+@needs_gpu
+@pytest.mark.parametrize("name", ON_DEVICES)
+def test_a_backend_matches_on_a_gpu(name, tmp_path):
+    done = regbench(*run_arguments(tmp_path, "--device", "gpu", backend=name))
+    if "sees no GPU" in done.stderr:
+        pytest.skip(done.stderr)
+    (cell,) = run_cells(tmp_path, "--device", "gpu", backend=name)
+    assert (cell["device"], cell["verdict"], cell["tf32"]) == ("gpu", "match", False)
+    assert (cell["transfer_s"] is None) == BUILT_IN[name].support.feeds_batches
+    assert cell["peak_device_bytes"] is None or cell["peak_device_bytes"] > 0

@@ -1,0 +1,72 @@
+from collections import Counter
+
+import pytest
+
+from regbench import UsageError
+from regbench.harness.backends import KNOWN_SUPPORT
+from regbench.harness.plan import plan, require_sound
+from regbench.harness.suite import load_suite, shipped_suites
+
+
+def suite_of(tmp_path, text):
+    (tmp_path / "mine.toml").write_text(text)
+    suite = load_suite(str(tmp_path / "mine.toml"))
+    require_sound(suite)
+    return plan(suite, KNOWN_SUPPORT)
+
+
+@pytest.mark.parametrize("name", shipped_suites())
+def test_a_shipped_suite_plans(name):
+    suite = load_suite(name)
+    require_sound(suite)
+    assert suite.description and plan(suite, KNOWN_SUPPORT)
+
+
+def test_closed_forms_run_once_per_dataset_and_dtype(tmp_path):
+    specs = suite_of(
+        tmp_path,
+        """datasets = ["boston", "o-rings"]
+        backends = ["tape", "sklearn"]
+        devices = ["cpu", "gpu", "gpu:0"]
+        dtypes = ["float32", "float64"]
+        batch_sizes = [8, 8, "full"]
+        tf32 = [false, true]""",
+    )
+    # TF32 is a third precision on the GPU alone.
+    assert Counter(spec.cell.backend for spec in specs) == {"tape": 2 * 2 * 5, "sklearn": 2 * 2}
+
+
+def test_a_case_inherits_and_overrides_and_finds_files_beside_the_suite(tmp_path):
+    (tmp_path / "rows.csv").write_text("x,y\n1,2\n")
+    (spec,) = suite_of(
+        tmp_path,
+        """backends = ["numpy"]
+        recipe = { optimizer = "adam", epochs = 5 }
+        [[case]]
+        datasets = ["rows.csv"]
+        recipe = { epochs = 9, batch_size = 7 }""",
+    )
+    assert (spec.recipe.optimizer, spec.recipe.epochs, spec.cell.batch_size) == ("adam", 9, 7)
+    assert (spec.cell.dataset, spec.source.dataset) == ("rows.csv", str(tmp_path / "rows.csv"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("backend = ['tape']", "did you mean 'backends'"),
+        ("[recipe]\nlearningrate = 1", "did you mean 'learning_rate'"),
+        ("[recipe]\nscaling = 'standart'", "did you mean 'standard'"),
+        ("[recipe]\nmomentum = 'a'", r"\$.recipe.momentum"),
+        ("[[case]]\nnmae = 'a'", "did you mean 'name'"),
+        ("recipe = 3", "must be a table"),
+        ("timeout = 0", "above 0"),
+        ("backends = []", "has no backends"),
+        ("oops", "line 2|end of document"),
+        ("[[case]]\n[[case]]\nrecipe = { seed = 1 }", "give each its own name"),
+        (f"batch_sizes = {list(range(1, 30_000))}", "past the limit"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_wrong_suite_is_refused(tmp_path, text, message):
+    with pytest.raises(UsageError, match=message):
+        suite_of(tmp_path, f"datasets = ['boston']\n{text}")

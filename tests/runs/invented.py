@@ -1,0 +1,59 @@
+"""Records with known timings, to test what is concluded from them."""
+
+from dataclasses import replace
+
+from regbench import Recipe, Verdict
+from regbench.runs.records import Cell, Machine, Reference, Run, RunInfo, Status
+
+
+def cell(backend="tape", seconds=1.0, *, rows=100, device="cpu", **fields):
+    base = Cell(
+        id=f"{rows}/{backend}/{device}",
+        label=str(rows),
+        dataset=str(rows),
+        backend=backend,
+        device=device,
+        dtype="float32",
+        batch_size=32,
+        status=Status.OK,
+        verdict=Verdict.MATCH,
+        coef=((2.0,),),
+        intercept=(1.0,),
+        recipe=Recipe(learning_rate=0.1),
+        setup_s=0.0,
+        first_fit_s=seconds,
+        fit_s=(seconds,) * 5,
+        threads=2,
+        machine="one",
+        reference=str(rows),
+    )
+    return replace(base, **fields)
+
+
+def run(*cells, versions=None):
+    info = RunInfo(
+        suite="invented",
+        command="",
+        started="",
+        tolerance=0.01,
+        planned_cells=len(cells),
+        machine=Machine(name="one", cpu="any", cores=2, memory_bytes=1, system="any"),
+        versions=versions or {},
+    )
+    references = {
+        c.reference: Reference(
+            key=c.reference,
+            dataset=c.dataset,
+            features=("x",),
+            targets=("y",),
+            rows=int(c.dataset),
+            validation_rows=0,
+            test_rows=0,
+            coef=((2.0,),),
+            intercept=(1.0,),
+            std_errors=((0.1,),),
+            rank=2,
+        )
+        for c in cells
+    }
+    return Run("invented", info, cells, references)

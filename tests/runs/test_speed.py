@@ -1,0 +1,83 @@
+import pytest
+from invented import cell, run
+
+from regbench import Recipe, Verdict
+from regbench.runs.advice import advise
+from regbench.runs.break_even import Cost, contests, gpu_answer
+from regbench.runs.records import Status, Tuning
+from regbench.runs.speed import speed_against_keras
+
+
+def test_speed_is_against_keras_doing_the_same_work_on_a_like_machine():
+    ratios = speed_against_keras(
+        [
+            cell("keras", 8),
+            cell("tape", 2),
+            cell("v1", 1, machine_kind="other"),
+            cell("jax", 1, recipe=Recipe(learning_rate=0.2)),
+            cell("numpy", 1, verdict=Verdict.DIVERGED),
+            cell("tape", 1, device="gpu"),
+            cell("sklearn", 1, recipe=None),
+            cell("statsmodels", 1, recipe=None, verdict=Verdict.OFF),
+        ]
+    )
+    assert ratios == {"100/keras/cpu": 1, "100/tape/cpu": 4, "100/sklearn/cpu": 8}
+
+
+def test_only_a_match_is_recommended_and_noise_is_a_tie():
+    (advice,) = advise(
+        run(
+            cell("wrong", 0.01, verdict=Verdict.CLOSE),
+            cell("lucky", 0.01, tuning=Tuning(seconds=0, reached=False, whitened=False)),
+            cell("best", 1.0, tuning=Tuning(seconds=9, reached=True, whitened=False)),
+            cell("near", 1.1),
+            cell("slow", 2.0),
+        )
+    )
+    assert [c.backend for c in advice.fastest] == ["best", "near"]
+    assert [c.backend for c in advice.fastest_once] == ["near"]
+    assert "tied within noise with near" in advice.sentences()[0]
+
+
+def test_wild_samples_do_not_make_a_far_slower_cell_a_tie():
+    (advice,) = advise(run(cell("best", 0.0002), cell("wild", fit_s=(0.5, 0.02, 0.002))))
+    assert [c.backend for c in advice.fastest] == ["best"]
+
+
+def test_unlike_machines_are_advised_apart():
+    found = advise(run(cell("a", 1), cell("b", 9, machine="two", machine_kind="other")))
+    assert [(a.label, a.fastest[0].backend) for a in found] == [
+        ("100 on one", "a"),
+        ("100 on two", "b"),
+    ]
+
+
+def sweep(gpu_seconds, **fields):
+    sizes = (10, 100, 1000, 10_000)
+    on_gpu = [
+        cell(seconds=s, rows=n, device="gpu", transfer_s=n / 2, first_fit_s=1e6, **fields)
+        for n, s in zip(sizes, gpu_seconds, strict=True)
+    ]
+    return run(*(cell(seconds=float(n), rows=n) for n in sizes), *on_gpu)
+
+
+def test_break_even_with_and_without_transfer_and_compilation():
+    found = {c.cost: c for c in contests(sweep([50.0] * 4)) if c.backend == "tape"}
+    assert [d.speed_up for d in found[Cost.WARM].duels] == pytest.approx([0.2, 2, 20, 200])
+    assert found[Cost.WARM].break_even.reference.rows == 100
+    assert found[Cost.TRANSFER].break_even.reference.rows == 1000
+    assert "never breaks even up to 10,000 × 1" in found[Cost.FIRST].sentence()
+
+
+def test_a_tie_or_a_lone_early_win_is_no_break_even():
+    assert contests(sweep([1.0, 200.0, 950.0, 100.0]))[0].break_even.reference.rows == 10_000
+
+
+@pytest.mark.parametrize("fields", [{"verdict": Verdict.CLOSE}, {"machine_kind": "other"}])
+def test_no_speed_up_without_equal_accuracy_on_like_machines(fields):
+    assert "no speed-up at equal accuracy" in gpu_answer(sweep([1.0] * 4, **fields))[0]
+
+
+def test_with_no_gpu_the_answer_says_so():
+    (answer,) = gpu_answer(sweep([1.0] * 4, status=Status.SKIPPED, verdict=None, reason="why"))
+    assert answer == "No cell ran on a GPU, so this is the CPU half only. why"
