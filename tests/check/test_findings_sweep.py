@@ -1,7 +1,10 @@
 """How often the first finding is the true cause, judged from (coef, intercept) alone."""
 
 import pytest
-from faulty_fits import correct_fit, rates, sweep
+from faulty_fits import FAULTS, correct_fit, faulty_fit, rates, sweep
+from wrong_models import remedied
+
+from regbench import check
 
 FIRST_SEED = 1_000_000  # the rules' constants were chosen on seeds far below this
 
@@ -19,3 +22,12 @@ def test_correct_fits_get_no_finding(count):
     for seed in range(FIRST_SEED, FIRST_SEED + count):
         assessment = correct_fit(seed)
         assert (assessment.judgement.verdict, assessment.findings) == ("match", ()), seed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", FAULTS)
+def test_remedies_give_a_match_beyond_the_small_inputs(fault):
+    for seed in range(FIRST_SEED, FIRST_SEED + 8):
+        line, rows, _ = faulty_fit(fault, seed)
+        result = check(line.predict, rows.X, rows.y)
+        assert remedied(result, line.predict, rows.X, rows.y).verdict == "match", (seed, result)

@@ -109,11 +109,10 @@ def _weigh_rivals(case: Case) -> tuple[dict[str, float], dict[str, tuple[Hypothe
 
 
 def _with_clue(case: Case, finding: Finding) -> Finding:
-    suspected, parts = case.clues.suspected, [finding.message]
-    if finding.code == unexplained.CODE:
-        parts.extend(suspected.values())
-    elif finding.code in suspected:
-        parts.append(suspected[finding.code])
+    """Clues to other causes are given too: a second fault can hide behind the first."""
+    parts = [finding.message]
+    for code, clue in case.clues.suspected.items():
+        parts.append(clue if code == finding.code else f"Note also: {clue}")
     if len(case.exact.targets) > 1:
         parts.insert(0, f"For {case.judgement.worst_target!r}, the worst target:")
     return replace(finding, message=" ".join(parts))

@@ -38,7 +38,7 @@ class Hypothesis:
 def weigh(case: Case, hypothesis: Hypothesis) -> tuple[float, int]:
     """The log of prior × marginal likelihood, and the best candidate."""
     count, size = hypothesis.leftovers.shape
-    weights = np.full(count, 1 / count) if hypothesis.weights is None else hypothesis.weights
+    weights = np.ones(count) / count if hypothesis.weights is None else hypothesis.weights
     slack = np.zeros((count, 1)) if hypothesis.slack is None else hypothesis.slack
     scatter = hypothesis.scatter or 0.1 * np.hypot(case.noise, case.distance) + 0.005 * case.spread
     limit = min(4 * scatter, (_MOST if hypothesis.gated else 4) * case.distance)

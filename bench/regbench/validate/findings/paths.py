@@ -39,6 +39,19 @@ class Start:
         return np.asarray(self.unit**2 * np.minimum(along, self.frame.curvatures))
 
 
+def bounce(case: Case, start: Start) -> Array | None:
+    """Variances of the step noise that a stiff loss leaves, which can be as large as any error.
+
+    A rate that makes headway along the flat axes throws the fit about along the steep ones. That
+    shows only where there are enough axes between the two to be seen at rest.
+    """
+    frame = start.frame
+    if frame.condition < 1e3 or case.geometry.size < 4 or case.distance > 3 * case.spread:
+        return None
+    shares = np.sqrt(frame.curvatures)
+    return np.asarray(case.distance**2 * shares / shares.sum())
+
+
 def starts(case: Case) -> list[Start]:
     geometry, recipe = case.geometry, case.context.recipe
     glorot = 2 / (len(case.exact.features) + len(case.exact.targets))

@@ -7,6 +7,7 @@ import numpy as np
 from regbench.validate.findings.case import Case
 from regbench.validate.findings.finding import Finding
 from regbench.validate.findings.hypothesis import Hypothesis
+from regbench.validate.findings.paths import bounce, starts
 from regbench.validate.findings.remedies import refit, retune
 
 CODE = "noise"
@@ -29,6 +30,28 @@ def hypotheses(case: Case) -> Iterator[Hypothesis]:
         finding=lambda _: (
             _of_cell(case) if recipe else _of_model(case, case.distance < 3 * sampling)
         ),
+    )
+
+    for start in [] if recipe or case.clues.closed_form else starts(case):
+        if (steep := bounce(case, start)) is not None:
+            yield Hypothesis(
+                code=CODE,
+                prior=0.02 * start.prior,
+                leftovers=(case.fit - case.answer)[None],
+                slack=steep[None],
+                frame=start.frame,
+                finding=lambda _: _bouncing(case),
+            )
+
+
+def _bouncing(case: Case) -> Finding:
+    message = (
+        f"The fit is off by {case.distance:.2g} in the predictions, mostly along the steepest axes "
+        "of the loss. That is step noise: the rate is too high for the largest columns. "
+        f"{case.clues.training}"
+    )
+    return Finding(
+        CODE, message.rstrip(), refit(case, "Standardise the columns, and decay the rate.")
     )
 
 

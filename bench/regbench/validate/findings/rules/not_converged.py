@@ -8,7 +8,7 @@ from regbench.validate.findings.case import Case
 from regbench.validate.findings.finding import Finding
 from regbench.validate.findings.geometry import Frame
 from regbench.validate.findings.hypothesis import Hypothesis, along_curve
-from regbench.validate.findings.paths import Start, adam_paths, starts
+from regbench.validate.findings.paths import Start, adam_paths, bounce, starts
 from regbench.validate.findings.remedies import refit
 from regbench.validate.findings.wording import about
 from regbench_backends.protocol import Array
@@ -54,6 +54,8 @@ def _descent(case: Case, start: Start) -> Iterator[Hypothesis]:
             f"{np.sum(errors[flat] ** 2) / case.distance**2:.0%} of the squared error lies along "
             f"the flattest {flat.sum()} of the loss's {len(flat)} axes, where descent is slowest."
         )
+        if np.sum(errors[flat] ** 2) < 0.75 * case.distance**2:
+            evidence += " The rest is step noise."
         if flat.all():
             covered = max(1 - case.distance / (np.linalg.norm(way) or case.distance), 0)
             evidence = (
@@ -72,6 +74,19 @@ def _descent(case: Case, start: Start) -> Iterator[Hypothesis]:
             slack=remaining * (variance * start.scatter + (1 - remaining) * (wander * way) ** 2),
             frame=frame,
             finding=finding,
+        )
+    if (steep := bounce(case, start)) is not None:
+        # Non-convergence must still be a real part of the error.
+        large = np.flatnonzero(remaining @ way**2 > 0.25 * case.distance**2)
+        doubt = start.variances[-1][1] * start.scatter + (1 - remaining) * (0.5 * way) ** 2
+        yield Hypothesis(
+            code=CODE,
+            prior=_PRIOR * start.prior * 0.2,
+            leftovers=leftovers[large],
+            weights=weights[large],
+            slack=(remaining * doubt + 0.5 * steep)[large],
+            frame=frame,
+            finding=lambda best: finding(large[best]),
         )
 
 

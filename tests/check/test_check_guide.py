@@ -1,0 +1,34 @@
+"""The guide in docs/check.md, run as it stands."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from regbench.cli import main
+
+GUIDE = (Path(__file__).parents[2] / "docs" / "check.md").read_text(encoding="utf-8")
+
+
+def blocks(language):
+    return re.findall(rf"```{language}\n(.*?)\n```", GUIDE, re.DOTALL)
+
+
+def test_the_guide_leads_from_a_wrong_model_to_a_match(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names, code = {}, blocks("python")
+    for block in code:
+        exec(block, names)
+    assert code[-1] == "regbench.assert_matches(model, X, y)"
+    (finding,) = names["result"].findings
+    assert finding.remedy == code[-2]
+    assert f"\n{finding.code}: Training stopped short." in blocks("text")[0]
+
+    capsys.readouterr()
+    monkeypatch.setattr(sys, "argv", blocks("sh")[0].split())
+    with pytest.raises(SystemExit, match="1"):
+        main()
+    printed = capsys.readouterr().out
+    assert finding.remedy in printed
+    assert printed.splitlines()[0] == blocks("text")[0].splitlines()[0]
