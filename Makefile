@@ -26,7 +26,7 @@ bench: $(VENV)/.dev
 gpu-check: $(VENV)/.dev
 	@nvidia-smi -L || { echo "gpu-check needs an NVIDIA GPU and its driver."; exit 2; }
 	$(INSTALL) --editable '.[gpu]' 'jax[cuda12]'
-	$(BIN)/pytest -m gpu -rs
+	REGBENCH_REQUIRE_GPU=1 $(BIN)/pytest -m gpu
 	$(BIN)/regbench run devices
 
 $(BIN)/pip:

@@ -32,10 +32,16 @@ class EstimatorTrainer:
     def train(self, *, trace: bool = False) -> Fit:
         estimators = [deepcopy(self.estimator) for _ in self.targets]
         for estimator, y in zip(estimators, self.targets, strict=True):
-            estimator.fit(self.problem.X, y)
-        # A pipeline's `coef_` is not in the data's units, so it gives the dtype and no more.
-        dtype = np.asarray(getattr(estimators[0], "coef_", self.problem.weights)).dtype
-        return Fit(self.problem.weights.astype(dtype), self.problem.bias, model=Fitted(estimators))
+            estimator.fit(_read_only(self.problem.X), _read_only(y))
+        # The weights give the shape and the dtype of its rows; the model is what is judged.
+        return Fit(self.problem.weights, self.problem.bias, model=Fitted(estimators))
+
+
+def _read_only(array: Array) -> Array:
+    """An estimator that centred its rows in place would spoil the next fit."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 @dataclass(frozen=True)

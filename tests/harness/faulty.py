@@ -89,6 +89,34 @@ class Bulky(Faulty):
         np.ones(100_000_000 // 8).sum()
 
 
+class OddStop(Faulty):
+    def misbehave(self, fit):
+        return replace(fit, stop="converged", xla=np.False_)
+
+
+class HangsTracing(Faulty):
+    def misbehave(self, fit):
+        if fit.trace and not Path(os.environ["RELEASE"]).exists():
+            time.sleep(600)
+
+
+class HoardsInAChild(Faulty):
+    def misbehave(self, fit):
+        code = "import time; hoard = b'1' * 700_000_000; time.sleep(30)"
+        subprocess.run([sys.executable, "-c", code])
+
+
+class CentresInPlace:
+    def fit(self, X, y):
+        from sklearn.linear_model import LinearRegression
+
+        self.model = LinearRegression(copy_X=False).fit(X, y)
+        self.coef_ = self.model.coef_.astype(np.float64)
+
+    def predict(self, X):
+        return self.model.predict(X)
+
+
 class ClosedFormNan:
     support = Support(follows_recipe=False)
 

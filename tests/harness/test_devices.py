@@ -1,3 +1,5 @@
+import json
+import os
 from importlib.util import find_spec
 
 import pytest
@@ -69,10 +71,13 @@ def test_list_says_why_there_is_no_gpu_and_what_to_install():
 @needs_gpu
 @pytest.mark.parametrize("name", ON_DEVICES)
 def test_a_backend_matches_on_a_gpu(name, tmp_path):
-    done = regbench(*run_arguments(tmp_path, "--device", "gpu", backend=name))
-    if "sees no GPU" in done.stderr:
+    options = ("--device", "gpu", "--dtype", "float32,float64", "--tf32", "off,on", "--json")
+    done = regbench(*run_arguments(tmp_path, *options, backend=name, dataset="two-targets"))
+    if "sees no GPU" in done.stderr and "REGBENCH_REQUIRE_GPU" not in os.environ:
         pytest.skip(done.stderr)
-    (cell,) = run_cells(tmp_path, "--device", "gpu", backend=name)
-    assert (cell["device"], cell["verdict"], cell["tf32"]) == ("gpu", "match", False)
-    assert (cell["transfer_s"] is None) == BUILT_IN[name].support.feeds_batches
-    assert cell["peak_device_bytes"] is None or cell["peak_device_bytes"] > 0
+    assert done.returncode == 0, done.stderr + done.stdout
+    plain, _, wide = json.loads(done.stdout)
+    assert (plain["device"], plain["verdict"], plain["tf32"]) == ("gpu", "match", False)
+    assert (plain["transfer_s"] is None) == BUILT_IN[name].support.feeds_batches
+    assert plain["peak_device_bytes"] > 0
+    assert name == "keras-jax" or wide["drift"] < 1e-9

@@ -11,6 +11,8 @@ FAULTS = {
     "Segfaults": ("failed", "SIGSEGV", "in misbehave"),
     "Hangs": ("timeout", "timeout of 5 s", ""),
     "Hoards": ("failed", "out of memory: ended at the limit of 0.5 GB", ""),
+    "HoardsInAChild": ("failed", "out of memory: ended at the limit", ""),
+    "OddStop": ("failed", "'converged' is not a valid Stop", ""),
     "AsksTooMuch": ("failed", "out of memory", "Unable to allocate"),
     "ReturnsNan": ("failed", "NaN", ""),
     "ClosedFormNan": ("failed", "NaN", ""),
@@ -51,6 +53,19 @@ def test_junk_goes_to_a_bounded_log(cells):
 def test_peak_memory_is_the_cells_own(cells):
     assert 90e6 < cells["Bulky"]["peak_host_bytes"] < 130e6
     assert cells["numpy"]["peak_host_bytes"] < 10e6
+
+
+def test_a_curve_that_times_out_costs_only_the_curve_and_more_time_gets_it(tmp_path):
+    axes = {"backend": "faulty:HangsTracing", "env": {"RELEASE": str(tmp_path / "release")}}
+    (short,) = run_cells(tmp_path / "run", "--timeout", "3", **axes)
+    assert (short["verdict"], short["curve"], "curve" in short["reason"]) == ("match", None, True)
+    (tmp_path / "release").touch()
+    assert run_cells(tmp_path / "run", "--timeout", "3", **axes) == [short]
+    assert run_cells(tmp_path / "run", **axes)[0]["curve"]
+
+
+def test_an_estimator_cannot_spoil_its_own_rows(tmp_path):
+    assert run_cells(tmp_path, backend="faulty:CentresInPlace")[0]["verdict"] == "match"
 
 
 def test_a_recipe_that_diverges_is_a_verdict_not_a_failure(tmp_path):

@@ -42,7 +42,12 @@ def test_edited_backend_code_is_run_again_even_in_a_module_that_it_imports(tmp_p
 
 @pytest.mark.parametrize(
     ("options", "env"),
-    [(["--epochs", "7"], {}), (["--tolerance", "0.02"], {}), ([], {"REGBENCH_MACHINE": "other"})],
+    [
+        (["--epochs", "7"], {}),
+        (["--tolerance", "0.02"], {}),
+        ([], {"REGBENCH_MACHINE": "other"}),
+        ([], {"XLA_FLAGS": ""}),
+    ],
 )
 def test_another_recipe_or_machine_reuses_nothing(tmp_path, options, env):
     (first,), (second,) = run_cells(tmp_path), run_cells(tmp_path, *options, env=env)

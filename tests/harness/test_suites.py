@@ -63,6 +63,7 @@ def test_a_case_inherits_and_overrides_and_finds_files_beside_the_suite(tmp_path
         ("backends = []", "has no backends"),
         ("oops", "line 2|end of document"),
         ("[[case]]\n[[case]]\nrecipe = { seed = 1 }", "give each its own name"),
+        ("[[case]]\n[[case]]\nthreads = 1", "give each its own name"),
         (f"batch_sizes = {list(range(1, 30_000))}", "past the limit"),
     ],
     ids=lambda value: value[:20],

@@ -73,7 +73,7 @@ FAILED = {"status": Status.FAILED, "verdict": None, "reason": "why"}
     ],
 )
 def test_a_changed_result(old, new, kind, regression):
-    comparison = compared([cell(**old)], [cell(**new)])
+    comparison = compared([cell("v1"), cell(**old)], [cell("v1"), cell(**new)])
     assert ([c.kind for c in comparison.changes], comparison.regression) == ([kind], regression)
 
 
@@ -90,6 +90,23 @@ def test_a_missing_cell_is_a_regression_and_an_added_one_is_not():
 
 def test_one_failure_among_repeats_is_not_hidden():
     assert compare_runs([run(cell())], [run(cell()), run(cell(**FAILED))], 0.25).regression
+
+
+def test_a_flaky_old_repeat_excuses_nothing():
+    old = [run(cell()), run(cell(**FAILED))]
+    for new in (cell(verdict=Verdict.OFF), cell(**FAILED), cell(seconds=3.0)):
+        assert compare_runs(old, [run(new)], 0.25).regression
+
+
+def test_a_cell_missing_from_one_repeat_is_a_regression():
+    whole = run(cell(), cell("v1"))
+    assert compare_runs([whole], [whole, run(cell())], 0.25).regression
+
+
+@pytest.mark.parametrize(("old", "new"), [({}, {"reference": "edited"}), (FAILED, FAILED)])
+def test_the_gate_does_not_pass_with_nothing_compared(old, new):
+    with pytest.raises(UsageError, match="nothing can be compared"):
+        compared([cell(**old)], [cell(**new)])
 
 
 def test_the_set_up_differences_are_listed():

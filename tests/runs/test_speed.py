@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from invented import cell, run
 
@@ -78,6 +80,18 @@ def test_no_speed_up_without_equal_accuracy_on_like_machines(fields):
     assert "no speed-up at equal accuracy" in gpu_answer(sweep([1.0] * 4, **fields))[0]
 
 
+def test_sizes_that_the_gpu_could_not_match_are_owned_up_to():
+    whole = sweep([1.0] * 4)
+    lost = replace(whole.cells[-1], status=Status.FAILED, verdict=None, fit_s=())
+    assert "want of a GPU match: 1 of" in gpu_answer(run(*whole.cells[:-1], lost))[0]
+
+
+def test_against_a_closed_form_the_gpu_pays_for_its_tuning():
+    tuning = Tuning(seconds=9, reached=True, whitened=False)
+    found = contests(run(cell("sklearn", 5, recipe=None), cell(device="gpu", tuning=tuning)))
+    assert [contest.duels[0].speed_up for contest in found] == [5, 5, 0.5]
+
+
 def test_with_no_gpu_the_answer_says_so():
     (answer,) = gpu_answer(sweep([1.0] * 4, status=Status.SKIPPED, verdict=None, reason="why"))
-    assert answer == "No cell ran on a GPU, so this is the CPU half only. why"
+    assert answer == "No cell ran on a GPU, so this is the CPU half only (why)."

@@ -49,7 +49,7 @@ def _show(comparison: Comparison) -> None:
         mark = " (regression)" if change.regression else ""
         say(f"{change.cell}: {change.kind}{mark}: {change.detail}")
     if not comparison.changes:
-        say(f"The same verdicts and coefficients in all {comparison.paired_cells} cells.")
+        say(f"The same verdicts and coefficients in {comparison.compared_cells} cells.")
 
     for measure, title in (("first", "First fits"), ("warm", "Warm fits")):
         rows = table("cell", "old", "new", "new/old", "interval", "")

@@ -47,7 +47,8 @@ def run(
         str | None, Option(metavar="ADDRESS", help="Spread the cells over a Dask cluster.")
     ] = None,
     memory_limit: Annotated[
-        float | None, Option(metavar="GB", min=0.1, help="End a worker that grows past this.")
+        float | None,
+        Option(metavar="GB", min=0.1, max=1e6, help="End a worker that grows past this."),
     ] = None,
     report: Annotated[bool, Option(help="Write report.html and the figures.")] = True,
     as_json: JsonFlag = False,
@@ -64,7 +65,7 @@ def run(
     launch = Launch(
         command=plain(shlex.join(["regbench", *sys.argv[1:]])),
         scheduler=scheduler,
-        memory_limit=int(memory_limit * 1e9) if memory_limit else None,
+        memory_limit=int(memory_limit * 1e9) if memory_limit and memory_limit > 0 else None,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

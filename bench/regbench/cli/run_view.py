@@ -7,7 +7,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from regbench.cli.output import heading, out, plain, say, table
-from regbench.runs.advice import advise
+from regbench.runs.advice import advise, cautions
 from regbench.runs.break_even import gpu_answer
 from regbench.runs.records import Cell, Run, Status
 from regbench.runs.speed import grouped, speed_against_keras
@@ -34,6 +34,9 @@ def show_run(run: Run, page: Path) -> None:
         heading("CPU against GPU")
     for sentence in sentences:
         say(sentence)
+    for caution in cautions(run):
+        out.line()
+        say(caution)
     out.print(plain(f"\nWritten: {page}"), soft_wrap=True)
 
 

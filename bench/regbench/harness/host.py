@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import PackageNotFoundError, distributions, version
 from pathlib import Path
 
 import psutil
@@ -22,6 +22,8 @@ _LIBRARIES = (
     *("regbench", "numpy", "scipy", "scikit-learn", "statsmodels", "keras", "jax", "jaxlib"),
     *("tensorflow", "tensorflow-cpu", "tf-nightly"),
 )
+_CUDA_LIBRARIES = ("nvidia-cublas", "nvidia-cuda-runtime", "nvidia-cuda-nvcc")
+_SETTINGS = ("XLA_FLAGS", "TF_ENABLE_ONEDNN_OPTS", "NVIDIA_TF32_OVERRIDE")  # workers inherit these
 
 
 def this_host() -> Host:
@@ -29,13 +31,18 @@ def this_host() -> Host:
     for library in _LIBRARIES:
         with suppress(PackageNotFoundError):
             versions[library] = version(library)
+    gpus = _gpus()
+    if gpus:
+        cuda = (entry for entry in distributions() if entry.name.startswith(_CUDA_LIBRARIES))
+        versions |= {entry.name: entry.version for entry in cuda}
+    versions |= {name: os.environ[name] for name in _SETTINGS if name in os.environ}
     machine = Machine(
         name=os.environ.get("REGBENCH_MACHINE") or platform.node(),
         cpu=_cpu(),
         cores=usable_cores(),
         memory_bytes=psutil.virtual_memory().total,
         system=f"{platform.system()} {platform.machine()}",
-        gpus=_gpus(),
+        gpus=gpus,
     )
     return Host(machine, versions)
 

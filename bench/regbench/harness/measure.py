@@ -2,15 +2,16 @@
 
 import time
 from dataclasses import replace
+from statistics import median
 
 from regbench.harness.memory import HostPeak
 from regbench.harness.preflight import probe, ready, require_affordable
 from regbench.harness.scoring import curve_of, scored
 from regbench.harness.task import Task, need_of
 from regbench.harness.timing import Stopwatch, Surroundings
-from regbench.runs.records import Cell, Status
+from regbench.runs.records import Cell, Curve, Status
 from regbench_backends.drift import DRIFT_LIMIT
-from regbench_backends.protocol import Problem, Trainer
+from regbench_backends.protocol import Problem, Stop, Trainer
 from regbench_backends.scaling import Scaling
 from regbench_backends.staging import require_observed, stage
 
@@ -31,15 +32,9 @@ def measure(task: Task) -> Cell:
         on_gpu and placement.dtype == "float32" and runtime.computes_in_tf32(device, placement.tf32)
     )
 
-    def set_up() -> tuple[Trainer, Problem, Scaling]:
-        X, y = task.data.mapped("X_train"), task.data.mapped("y_train")
-        problem, scaling = stage(X, y, recipe, placement)
-        del X, y  # unmapped before the backend makes copies of its own
-        return backend.regressor.prepare(problem, recipe), problem, scaling
-
     runtime.start_afresh(device)
     peak, surroundings = HostPeak(), Surroundings()
-    (trainer, problem, scaling), setup_s = watch.time(set_up)
+    (trainer, problem, scaling), setup_s = watch.time(lambda: _set_up(task))
     fit, first_fit_s = watch.time(trainer.train)
     require_observed(fit, placement)
     samples = []
@@ -56,22 +51,37 @@ def measure(task: Task) -> Cell:
         fit_s=tuple(samples),
         busy_cores=surroundings.busy_cores(),
         pace_s=surroundings.pace_s(),
-        peak_host_bytes=peak.above_idle(),
+        peak_host_bytes=None if surroundings.had_children() else peak.above_idle(),
         peak_device_bytes=runtime.peak_bytes(device),
-        xla=fit.xla,
+        xla=bool(fit.xla),
         tf32=in_tf32,
         threads=runtime.threads(),
         device_name=runtime.devices()[device],
     )
+    del trainer  # and its copy of the rows on the device
     if on_gpu and not backend.support.feeds_batches:
-        _, took = watch.time(lambda: [runtime.upload(a, device) for a in (problem.X, problem.y)])
-        cell = replace(cell, transfer_s=took)
+
+        def transfer() -> None:
+            for array in (problem.X, problem.y):
+                runtime.upload(array, device)
+
+        cell = replace(cell, transfer_s=median(watch.time(transfer)[1] for _ in range(3)))
     if backend.support.follows_recipe:
-        cell = replace(cell, epochs=int(fit.epochs), steps=int(fit.steps), stop=fit.stop)
-        if case.trace and watch.has_room_for(2 * first_fit_s):
-            curve = curve_of(task, trainer.train(trace=True), scaling)
-            cell = replace(cell, curve=curve, log_every=case.log_every)
+        cell = replace(cell, epochs=int(fit.epochs), steps=int(fit.steps), stop=Stop(fit.stop))
     return scored(cell, task, fit, scaling)
+
+
+def trace(task: Task) -> Curve | None:
+    """The untimed fit. It is a call of its own, so that its timeout costs the curve alone."""
+    trainer, _, scaling = _set_up(task)
+    return curve_of(task, trainer.train(trace=True), scaling)
+
+
+def _set_up(task: Task) -> tuple[Trainer, Problem, Scaling]:
+    X, y = task.data.mapped("X_train"), task.data.mapped("y_train")
+    problem, scaling = stage(X, y, task.recipe, task.spec.placement)
+    del X, y  # unmapped before the backend makes copies of its own
+    return ready(need_of(task.spec))[0].regressor.prepare(problem, task.recipe), problem, scaling
 
 
 def _drifted(cell: Cell, drift: float) -> Cell:

@@ -99,7 +99,8 @@ def plan(suite: Suite, supports: Mapping[str, Support]) -> list[Spec]:
                     )
                     spec = Spec(cell, source_of(case, dataset), recipe, placement, support, case)
                     known = specs.setdefault(cell.id, spec)
-                    if (known.source, known.recipe) != (spec.source, spec.recipe):
+                    same_work = (known.source, known.recipe) == (spec.source, spec.recipe)
+                    if not same_work or known.case.timing != case.timing:
                         raise UsageError(f"two cases differ on {cell.id}: give each its own name")
     return list(specs.values())
 

@@ -29,6 +29,8 @@ class Worker:
         self._log_pipe, log_end = os.pipe()
         os.set_blocking(self._log_pipe, False)
         self._log, self.alive = b"", True
+        self._children: list[psutil.Process] = []
+        self._looked = time.monotonic()
         python = [sys.executable, "-P", "-u", "-X", "faulthandler"]
         self._process = psutil.Popen(
             [*python, "-m", "regbench.harness.worker", str(theirs.fileno())],
@@ -81,9 +83,15 @@ class Worker:
         return reply
 
     def resident_bytes(self) -> int:
+        """Its children's too. Finding those takes a while, so they are looked for once a second."""
+        total = 0
         with suppress(psutil.Error):
-            return int(self._process.memory_info().rss)
-        return 0
+            if time.monotonic() > self._looked + 1:
+                self._children, self._looked = self._process.children(True), time.monotonic()
+        for process in (self._process, *self._children):
+            with suppress(psutil.Error):
+                total += process.memory_info().rss
+        return total
 
     def take_log(self) -> str:
         """The end of what it printed since this was last asked."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import product
 
 import msgspec
 
@@ -57,9 +58,11 @@ class Runner:
         specs = [self._fitted_to_data(spec) for spec in plan(self.suite, surveys[0].supports)]
         self.total = len(specs)
         fingerprints = {
-            survey.fingerprint(spec, self.data[spec.source], self.suite.tolerance)
-            for spec in specs
-            for survey in surveys
+            fingerprint
+            for spec, survey in product(specs, surveys)
+            for fingerprint in survey.fingerprints(
+                spec, self.data[spec.source], self.suite.tolerance
+            )
         }
         self.cells = {c.id: c for c in self.writer.begin(self._info(surveys), fingerprints)}
         if self.cells:

@@ -1,6 +1,7 @@
 """One machine's workers. They are reused, and keyed by what a process cannot change."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from importlib.util import find_spec
@@ -11,7 +12,7 @@ import psutil
 from regbench.harness.backends import KNOWN_SUPPORT
 from regbench.harness.code import backend_code, own_code
 from regbench.harness.host import machine_to_ourselves, this_host
-from regbench.harness.measure import measure
+from regbench.harness.measure import measure, trace
 from regbench.harness.preflight import describe, require_device
 from regbench.harness.process import Worker
 from regbench.harness.task import Fault, Need, Survey, Task, need_of
@@ -62,24 +63,13 @@ class Station:
         spec, need, host = task.spec, need_of(task.spec), self.surveyed.host
         with machine_to_ourselves():
             worker = self._worker(need)
-            try:
-                worker.call(describe, need, _IMPORT_S, self._limit())
-                self._fresh_bytes.setdefault(worker, worker.resident_bytes())
-                worker.take_log()
-                cell = worker.call(measure, task, spec.case.timeout, self._limit())
-            except Fault as fault:
-                cell = replace(spec.cell, status=fault.status, reason=fault.reason)
-            except UsageError as error:
-                cell = replace(spec.cell, status=Status.FAILED, reason=str(error))
-            log, grown = (
-                worker.take_log(),
-                worker.resident_bytes() - self._fresh_bytes.get(worker, 0),
-            )
-            if (
-                cell.status == Status.FAILED
-                or max(grown, cell.peak_device_bytes or 0) > _KEPT_BYTES
-            ):
+            cell = self._measured(worker, task)
+            log = worker.take_log()
+            grown = worker.resident_bytes() - self._fresh_bytes.get(worker, 0)
+            kept = max(grown, cell.peak_device_bytes or 0)
+            if cell.status == Status.FAILED or kept > _KEPT_BYTES:
                 worker.close()
+        whole, cut_short = self.surveyed.fingerprints(spec, task.data, task.tolerance)
         uneventful = cell.status in (Status.OK, Status.SKIPPED) and need.backend in KNOWN_SUPPORT
         return replace(
             cell,
@@ -89,8 +79,32 @@ class Station:
             machine=host.machine.name,
             machine_kind=host.kind,
             reference=task.data.rows_key(task.recipe),
-            fingerprint=self.surveyed.fingerprint(spec, task.data, task.tolerance),
+            fingerprint=cut_short if cell.status == Status.OK and cell.reason else whole,
         )
+
+    def _measured(self, worker: Worker, task: Task) -> Cell:
+        spec, case = task.spec, task.spec.case
+        try:
+            worker.call(describe, need_of(spec), _IMPORT_S, self._limit())
+            self._fresh_bytes.setdefault(worker, worker.resident_bytes())
+            worker.take_log()
+            deadline = time.monotonic() + case.timeout
+            cell = worker.call(measure, task, case.timeout, self._limit())
+        except Fault as fault:
+            return replace(spec.cell, status=fault.status, reason=fault.reason)
+        except UsageError as error:
+            return replace(spec.cell, status=Status.FAILED, reason=str(error))
+        if not (cell.status == Status.OK and case.trace and spec.support.follows_recipe):
+            return cell
+        left, reason = deadline - time.monotonic(), "the timeout left no room for a curve"
+        try:
+            if left > 1.5 * (cell.first_fit_s or 0):
+                curve = worker.call(trace, task, left, self._limit())
+                return replace(cell, curve=curve, log_every=case.log_every)
+        except (Fault, UsageError) as error:
+            timed_out = isinstance(error, Fault) and error.status == Status.TIMEOUT
+            reason = reason if timed_out else f"the fit for the curve failed: {error}"
+        return replace(cell, reason=cell.reason or reason)
 
     def close(self) -> None:
         for worker in self._workers.values():
@@ -120,6 +134,7 @@ def _environment(need: Need) -> dict[str, str]:
     )
     environment |= {
         "TF_CPP_MIN_LOG_LEVEL": os.environ.get("TF_CPP_MIN_LOG_LEVEL", "2"),
+        "TF_XLA_FLAGS": "",  # or auto-clustering would compile what is recorded as uncompiled
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         "JAX_ENABLE_COMPILATION_CACHE": "false",  # or a first fit would not pay for compiling

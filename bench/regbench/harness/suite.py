@@ -48,6 +48,11 @@ class Case:
         if not 0 <= self.split_seed < 2**32:
             raise UsageError(f"split_seed must be from 0 to 2**32 - 1, not {self.split_seed}")
 
+    @property
+    def timing(self) -> tuple[object, ...]:
+        """The settings that shape a whole cell's record."""
+        return self.threads, self.repeats, self.budget, self.trace, self.log_every
+
 
 @dataclass(frozen=True)
 class Suite:

@@ -40,12 +40,15 @@ class Survey:
     code: Mapping[str, str]
     refusals: Mapping[Need, str]
 
-    def fingerprint(self, spec: Spec, data: Stored, tolerance: float) -> str:
-        """Equal only if a finished cell may stand for this one. The timeout is no part of it."""
+    def fingerprints(self, spec: Spec, data: Stored, tolerance: float) -> tuple[str, str]:
+        """What a finished cell must have, to stand for this one.
+
+        The first is for a whole cell. The second, for one that was cut short, adds the timeout.
+        """
         case, name = spec.case, self.host.machine.name
-        timing = (case.threads, case.repeats, case.budget, case.trace, case.log_every)
-        work = (spec.cell.id, data.key, spec.recipe, tolerance, timing)
-        return digest(work, self.code[spec.cell.backend], name, self.host.kind)
+        work = (spec.cell.id, data.key, spec.recipe, tolerance, case.timing)
+        whole = digest(work, self.code[spec.cell.backend], name, self.host.kind)
+        return whole, digest(whole, case.timeout)
 
 
 def need_of(spec: Spec) -> Need:
@@ -68,6 +71,9 @@ class Fault(Exception):
     def __init__(self, status: Status, reason: str) -> None:
         super().__init__(status, reason)
         self.status, self.reason = status, reason
+
+    def __str__(self) -> str:
+        return self.reason
 
 
 class Machines(Protocol):

@@ -1,7 +1,9 @@
 """The clock. A `Fit` holds NumPy arrays, so no clock stops before the device has finished."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median
 from typing import TypeVar
@@ -57,7 +59,7 @@ class Surroundings:
     """What else the machine did while a cell was timed. `compare` widens its intervals by it."""
 
     def __init__(self) -> None:
-        self._paces = self._time_pace()
+        self._paces, self._children = self._time_pace(), self._children_cpu_s()
         self._started, self._others = time.perf_counter(), self._others_cpu_s()
 
     def busy_cores(self) -> float:
@@ -68,12 +70,21 @@ class Surroundings:
     def pace_s(self) -> float:
         return median(self._paces + self._time_pace())
 
+    def had_children(self) -> bool:
+        """Whether the backend worked in processes of its own."""
+        return self._children_cpu_s() > self._children
+
+    def _others_cpu_s(self) -> float:
+        own, cpu = time.process_time() + self._children_cpu_s(), psutil.cpu_times()
+        return float(cpu.user + cpu.nice + cpu.system + getattr(cpu, "steal", 0)) - own
+
     @staticmethod
-    def _others_cpu_s() -> float:
-        cpu = psutil.cpu_times()
-        return (
-            float(cpu.user + cpu.nice + cpu.system + getattr(cpu, "steal", 0)) - time.process_time()
-        )
+    def _children_cpu_s() -> float:
+        total = os.times().children_user + os.times().children_system
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                total += sum(child.cpu_times()[:4])
+        return total
 
     @staticmethod
     def _time_pace() -> list[float]:

@@ -52,7 +52,8 @@ def tune(
     best = trials[-1] if trials[-1].reached else min(trials, key=lambda trial: trial.gap)
     whitened = best.recipe.scaling != asked.scaling and best.recipe.scaling == "whiten"
     seconds = time.perf_counter() - started
-    return best.recipe, Tuning(seconds=seconds, reached=best.reached, whitened=whitened)
+    recipe = replace(best.recipe, epochs=asked.epochs or best.recipe.epochs)
+    return recipe, Tuning(seconds=seconds, reached=best.reached, whitened=whitened)
 
 
 def tuned(X: Array, y: Array, asked: Recipe) -> Recipe:
@@ -91,7 +92,11 @@ class Search:
         cost = steps.per_epoch * _STEP_COST + 2 * self.problem.X.size * (1 + steps.targets / 8)
         doublings = (2**power for power in range(MAX_EPOCHS.bit_length()))
         affordable = [e for e in doublings if e == 1 or 2 * e * cost <= _BUDGET]
-        lengths = [self.base.epochs] if self.base.epochs else affordable
+        given = self.base.epochs
+        # Past the budget, a rate that gets there in fewer epochs stands for the given number.
+        lengths = [epochs for epochs in affordable if epochs <= (given or epochs)]
+        if given and len(_DIVISORS) * given * cost <= _BUDGET:
+            lengths = [given]
         for epochs in lengths:
             recipes = [
                 replace(self.base, epochs=epochs, learning_rate=float(f"{top / divisor:.3g}"))
@@ -106,7 +111,7 @@ class Search:
                 spent += epochs * cost
                 yield (trial := self._try(recipe))
                 if trial.reached:
-                    yield from self._shortened(recipe) if not self.base.epochs else ()
+                    yield from self._shortened(recipe) if not given else ()
                     return
                 if trial.gap > 1.5 * previous:  # step noise has taken over, and grows with the rate
                     break

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from regbench.report.text import OUTCOMES, counted, namer, origin, outcome
-from regbench.runs.advice import Advice, advise
+from regbench.report.text import OUTCOMES, namer, origin, outcome
+from regbench.runs.advice import Advice, advise, cautions
 from regbench.runs.break_even import gpu_answer
 from regbench.runs.records import Cell, Run, Status
 from regbench.runs.speed import grouped
-from regbench.runs.wording import listed
+from regbench.runs.wording import counted, listed
 
-_BUSY_CORES = 0.5
 _ONE_AND_MANY = {
     "close": ("is close", "are close"),
     "off": ("is off", "are off"),
@@ -43,7 +42,7 @@ class Answers:
 
 def answers_of(run: Run) -> Answers:
     gpu = gpu_answer(run) or ["No cell asked for a GPU, so this run does not say."]
-    return Answers(_headline(run), _cautions(run), _matched(run), _misses(run), advise(run), gpu)
+    return Answers(_headline(run), cautions(run), _matched(run), _misses(run), advise(run), gpu)
 
 
 def _headline(run: Run) -> str:
@@ -66,23 +65,6 @@ def _headline(run: Run) -> str:
 
 def _verb(word: str, count: int) -> str:
     return _ONE_AND_MANY[word][count > 1]
-
-
-def _cautions(run: Run) -> list[str]:
-    found, planned = [], run.info.planned_cells
-    if len(run.cells) < planned:
-        found.append(
-            f"This run is unfinished: it holds {len(run.cells):,} of {counted(planned, 'cell')}. "
-            "Its command, with the same --out, resumes it."
-        )
-    if busy := [c.busy_cores for c in run.cells if c.busy_cores and c.busy_cores > _BUSY_CORES]:
-        found.append(
-            f"Other processes used up to {max(busy):.1f} cores during the timing of "
-            f"{counted(len(busy), 'cell')}, so those times may be too long."
-        )
-    if (kinds := len({cell.machine_kind for cell in run.cells if cell.fit_s})) > 1:
-        found.append(f"Cells ran on {kinds} kinds of machine, whose timings are kept apart.")
-    return found
 
 
 def _matched(run: Run) -> str:

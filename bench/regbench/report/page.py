@@ -12,8 +12,9 @@ from regbench.report.answers import answers_of
 from regbench.report.columns import Table
 from regbench.report.figures.gallery import Section
 from regbench.report.notices import findings_of, troubles_of
-from regbench.report.text import counted, printable, shortened
+from regbench.report.text import printable, shortened
 from regbench.runs.records import Run
+from regbench.runs.wording import counted
 
 
 def render_page(runs: Sequence[Run], table: Table, sections: Sequence[Section]) -> bytes:

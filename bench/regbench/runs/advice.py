@@ -6,7 +6,9 @@ from statistics import median
 
 from regbench.runs.records import Cell, Run
 from regbench.runs.speed import grouped, within_noise
-from regbench.runs.wording import listed, seconds, setting
+from regbench.runs.wording import counted, listed, seconds, setting
+
+_BUSY_CORES = 0.5
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Advice:
 
     def sentences(self) -> list[str]:
         if not self.fastest:
-            return ["No timed cell is a match, so none is recommended."]
+            return ["None is recommended: that takes a match, a warm fit, and no failed tuning."]
         found = [f"Fastest match: {_named(self.fastest, self.fastest[0].warm_s)}."]
         if self.fastest_trained and self.fastest_trained[0] is not self.fastest[0]:
             trained = _named(self.fastest_trained, self.fastest_trained[0].warm_s)
@@ -40,6 +42,24 @@ def advise(run: Run) -> list[Advice]:
         once = [(cell, (cell.once_s,)) for cell in cells if cell.right and cell.once_s]
         advice.append(Advice(label, _leaders(warm), _leaders(trained), _leaders(once)))
     return advice
+
+
+def cautions(run: Run) -> list[str]:
+    """What to know before acting on the run's times."""
+    found, planned = [], run.info.planned_cells
+    if len(run.cells) < planned:
+        found.append(
+            f"This run is unfinished: it holds {len(run.cells):,} of {counted(planned, 'cell')}. "
+            "Its command, with the same --out, resumes it."
+        )
+    if busy := [c.busy_cores for c in run.cells if c.busy_cores and c.busy_cores > _BUSY_CORES]:
+        found.append(
+            f"Other processes used up to {max(busy):.1f} cores during the timing of "
+            f"{counted(len(busy), 'cell')}, so those times may be too long."
+        )
+    if (kinds := len({cell.machine_kind for cell in run.cells if cell.fit_s})) > 1:
+        found.append(f"Cells ran on {kinds} kinds of machine, whose timings are kept apart.")
+    return found
 
 
 def _leaders(timed: Sequence[tuple[Cell, Sequence[float]]]) -> tuple[Cell, ...]:

@@ -1,8 +1,9 @@
 """CPU against GPU at equal accuracy: the speed-ups, and the size from which the GPU pays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from statistics import median
 
 from regbench.runs.records import Cell, Reference, Run
@@ -15,9 +16,10 @@ class Cost(StrEnum):
     TRANSFER = "with transfer"
     FIRST = "with transfer and compilation"
 
-    def samples(self, cell: Cell) -> tuple[float, ...]:
+    def samples(self, cell: Cell, *, with_tuning: bool) -> tuple[float, ...]:
         if self is Cost.FIRST:
-            return ((cell.setup_s or 0) + (cell.first_fit_s or 0),)
+            tuning = cell.tuning.seconds if cell.tuning and with_tuning else 0
+            return (tuning + (cell.setup_s or 0) + (cell.first_fit_s or 0),)
         transfer = cell.transfer_s or 0 if self is Cost.TRANSFER else 0
         return tuple(sample + transfer for sample in cell.fit_s)
 
@@ -49,6 +51,7 @@ class Contest:
     dtype: str
     cost: Cost
     duels: tuple[Duel, ...]  # by growing size
+    forfeits: int = 0  # sizes at which the CPU has a match and the GPU, though tried, has none
 
     @property
     def break_even(self) -> Duel | None:
@@ -64,6 +67,10 @@ class Contest:
         place = f"{gpu.device} of {gpu.machine}"
         subject = f"{self.backend or 'Best of all backends'} ({place}, {precision}), {self.cost}"
         peak = f"best speed-up {times(best.speed_up)}, at {best.shape}"
+        if self.backend is None and self.cost is Cost.FIRST:
+            subject += ", and tuning"
+        if self.forfeits:
+            peak += f"; left out, for want of a GPU match: {self.forfeits} of the sizes"
         if (even := self.break_even) is None:
             outcome = "wins only at some sizes" if best.gpu_wins else "never breaks even"
             return f"{subject}: the GPU {outcome} up to {self.duels[-1].shape}; {peak}."
@@ -72,16 +79,23 @@ class Contest:
 
 
 def contests(run: Run) -> list[Contest]:
-    ranked = [cell for cell in run.cells if cell.ranked]
+    tried = [cell for cell in run.cells if cell.reference]
     found = []
-    for (_, dtype), alike in grouped(ranked, lambda c: (c.machine_kind, c.dtype)).items():
+    for (_, dtype), alike in grouped(tried, lambda c: (c.machine_kind, c.dtype)).items():
         cpus = [cell for cell in alike if not _on_gpu(cell)]
         for gpus in grouped(filter(_on_gpu, alike), lambda c: (c.device, c.tf32)).values():
             for backend in [None, *dict.fromkeys(cell.backend for cell in gpus)]:
-                sides = [[c for c in side if backend in (None, c.backend)] for side in (cpus, gpus)]
+                own_cpus, own_gpus = (
+                    [c for c in s if backend in (None, c.backend)] for s in (cpus, gpus)
+                )
+                sizes = {c.reference for c in own_cpus if c.ranked} & {
+                    c.reference for c in own_gpus
+                }
                 for cost in Cost:
-                    if duels := _duels(run, sides[0], sides[1], cost):
-                        found.append(Contest(backend, dtype, cost, duels))
+                    # Closed forms need no tuning, so against them it counts.
+                    clock = partial(cost.samples, with_tuning=backend is None)
+                    if duels := _duels(run, own_cpus, own_gpus, clock):
+                        found.append(Contest(backend, dtype, cost, duels, len(sizes) - len(duels)))
     return found
 
 
@@ -94,7 +108,7 @@ def gpu_answer(run: Run) -> list[str]:
         # A backend that never uses a GPU says least about why there was none.
         reason = max((cell.reason or "" for cell in asked), key=len)
         half = "this is the CPU half only" if any(c.verdict for c in run.cells) else "none is timed"
-        return [f"No cell ran on a GPU, so {half}. {reason}"]
+        return [f"No cell ran on a GPU, so {half} ({reason})."]
     return [contest.sentence() for contest in contests(run)] or [
         "No dataset has a match on both the CPU and the GPU of one kind of machine, "
         "so there is no speed-up at equal accuracy."
@@ -105,12 +119,17 @@ def _on_gpu(cell: Cell) -> bool:
     return cell.device.startswith("gpu")
 
 
-def _duels(run: Run, cpus: Sequence[Cell], gpus: Sequence[Cell], cost: Cost) -> tuple[Duel, ...]:
-    on_cpu, on_gpu = (grouped(side, lambda cell: cell.reference) for side in (cpus, gpus))
+def _duels(
+    run: Run, cpus: Sequence[Cell], gpus: Sequence[Cell], clock: Callable[[Cell], Sequence[float]]
+) -> tuple[Duel, ...]:
+    on_cpu, on_gpu = (
+        grouped((c for c in s if c.ranked), lambda c: c.reference) for s in (cpus, gpus)
+    )
     duels = []
     for key in filter(on_cpu.__contains__, on_gpu):
-        cpu, gpu = (min(s[key], key=lambda c: median(cost.samples(c))) for s in (on_cpu, on_gpu))
-        slow, fast = cost.samples(cpu), cost.samples(gpu)
-        speed_up = median(slow) / median(fast)
-        duels.append(Duel(run.references[key], cpu, gpu, speed_up, within_noise(slow, fast)))
+        cpu, gpu = (min(side[key], key=lambda c: median(clock(c))) for side in (on_cpu, on_gpu))
+        speed_up = median(clock(cpu)) / median(clock(gpu))
+        duels.append(
+            Duel(run.references[key], cpu, gpu, speed_up, within_noise(clock(cpu), clock(gpu)))
+        )
     return tuple(sorted(duels, key=lambda duel: duel.reference.size))

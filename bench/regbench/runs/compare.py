@@ -37,7 +37,7 @@ class Comparison:
     regression: bool
     threshold: float
     runs: tuple[int, int]
-    paired_cells: int
+    compared_cells: int  # finished on both sides, on the same rows
     setup: tuple[Difference, ...]
     changes: tuple[CellChange, ...]
     timings: tuple[Timing, ...]
@@ -60,18 +60,20 @@ def compare_runs(old: Sequence[Run], new: Sequence[Run], threshold: float) -> Co
     if not paired:
         raise UsageError("the two runs have no cell in common; run the same suite for both")
     references = {key: value for run in (*old, *new) for key, value in run.references.items()}
+    where = "one of the new runs" if new[1:] else "the new run"
     changes = [
-        CellChange(key, "missing", "not in the new run", regression=cells[0].status == Status.OK)
+        CellChange(key, "missing", f"not in {where}", regression=bool(_finished(cells)))
         for key, cells in before.items()
-        if key not in after
+        if len(after.get(key, ())) < len(new)
     ]
     changes += [
         CellChange(key, "added", "not in the old run") for key in after if key not in before
     ]
     setup, pairs = list(_run_differences(old[0], new[0])), []
     for key in paired:
-        # Among repeats the worst outcome counts, so that a crash in one of five is not hidden.
-        was, now = (max(side[key], key=_badness) for side in (before, after))
+        # A crash in one new repeat must not be hidden, nor one in an old repeat excuse anything.
+        was = max(_finished(before[key]) or before[key], key=_badness)
+        now = max(after[key], key=_badness)
         changes += _outcome_changes(was, now)
         if was.status == now.status == Status.OK:
             setup += _cell_differences(was, now)
@@ -85,15 +87,22 @@ def compare_runs(old: Sequence[Run], new: Sequence[Run], threshold: float) -> Co
             pairs += [Pair("warm", *sides), Pair("first", *sides)]
     timings = timing_changes(pairs, threshold)
     slower = any(timing.change == Change.SLOWER for timing in timings)
+    regression = slower or any(change.regression for change in changes)
+    if not (pairs or regression or any(change.kind == "recovered" for change in changes)):
+        raise UsageError("nothing can be compared: no cell finished on the same rows in both runs")
     return Comparison(
-        regression=slower or any(change.regression for change in changes),
+        regression=regression,
         threshold=threshold,
         runs=(len(old), len(new)),
-        paired_cells=len(paired),
+        compared_cells=len(pairs) // 2,
         setup=tuple(dict.fromkeys(setup)),
         changes=tuple(changes),
         timings=tuple(timings),
     )
+
+
+def _finished(cells: Sequence[Cell]) -> list[Cell]:
+    return [cell for cell in cells if cell.status == Status.OK]
 
 
 def _badness(cell: Cell) -> int:
@@ -102,12 +111,18 @@ def _badness(cell: Cell) -> int:
 
 def _repeats(cells: Sequence[Cell], first: Cell) -> list[Cell]:
     work = (first.reference, first.recipe, first.machine_kind)
-    return [cell for cell in cells if (cell.reference, cell.recipe, cell.machine_kind) == work]
+    return [
+        cell
+        for cell in _finished(cells)
+        if (cell.reference, cell.recipe, cell.machine_kind) == work
+    ]
 
 
 def _outcome_changes(was: Cell, now: Cell) -> Iterator[CellChange]:
     old, new = was.verdict or was.status, now.verdict or now.status
     if old == new:
+        if now.status in (Status.FAILED, Status.TIMEOUT):
+            yield CellChange(now.id, "failure", f"{new} in both: {now.reason}")
         return
     detail, worse = f"{old} → {new}", _badness(now) > _badness(was)
     if now.verdict is None:
@@ -141,7 +156,9 @@ def _run_differences(old: Run, new: Run) -> Iterator[Difference]:
         hosts = [asdict(host.machine) | host.versions for host in run.info.hosts]
         keys = dict.fromkeys(key for host in hosts for key in host)
         joined = {key: ", ".join(sorted({_text(h.get(key)) for h in hosts})) for key in keys}
-        return {"suite": run.info.suite, "tolerance": run.info.tolerance, **joined}
+        info = run.info
+        finished = "yes" if len(run.cells) >= info.planned_cells else "no"
+        return {"suite": info.suite, "finished": finished, "tolerance": info.tolerance, **joined}
 
     return _differences(facts(old), facts(new), "")
 

@@ -20,6 +20,10 @@ def times(ratio: float | None) -> str:
     return f"{float(f'{ratio:.3g}'):,.0f}×" if ratio >= 99.5 else f"{ratio:.2g}×"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def listed(items: Sequence[str], most: int = 4) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} others"]

@@ -11,10 +11,10 @@ import numpy as np
 from regbench.report.figures.canvas import Canvas
 from regbench.report.figures.plan import Chart, Part, Scene, dashed
 from regbench.report.figures.scales import Words
-from regbench.report.text import counted, device, distinction, origin, precision
+from regbench.report.text import device, distinction, origin, precision
 from regbench.runs.records import Cell, Reference
 from regbench.runs.speed import grouped
-from regbench.runs.wording import seconds
+from regbench.runs.wording import counted, seconds
 
 _MOST_BATCH_TICKS = 6
 _LEAST_RANGE = 4  # of the rows, for a curve to show how time grows with them

@@ -1,0 +1,45 @@
+"""The manual's code, run as it is printed."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from command import ROOT, regbench
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_the_estimator_example():
+    names = {}
+    exec(blocks("backends.md", "python")[0], names)
+    assert names["model"].coef_ == pytest.approx([0.9, -0.2], abs=0.02)
+
+
+def test_the_new_backend_keeps_the_contract_and_runs(tmp_path):
+    (tmp_path / "einsum_backend.py").write_text(blocks("backends.md", "python")[1])
+    contract, run = map(shlex.split, blocks("backends.md", "sh")[0].splitlines())
+    subprocess.run([sys.executable, *contract[1:]], cwd=tmp_path, check=True)
+    done = regbench(*run[1:], "--require", "match", "--no-report", cwd=tmp_path)
+    assert (done.returncode, done.stdout.count(" match ")) == (0, 12)
+
+
+def test_the_suite_example(tmp_path):
+    (tmp_path / "mine.toml").write_text(blocks("running.md", "toml")[0])
+    done = regbench("run", "mine.toml", "--backend", "numpy", "--no-report", cwd=tmp_path)
+    assert (done.returncode, "rooms, tuned" in done.stdout) == (0, True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
