@@ -47,6 +47,18 @@ def not_converged_adam():
     return fit(dense(X), X, 1000 * y, keras.optimizers.Adam(), steps=800, batch=32), X, 1000 * y
 
 
+def not_converged_and_bouncing():
+    data = load("boston")
+    X, y = data.X, data.y
+    return fit(dense(X), X, y, keras.optimizers.Adam(0.01), steps=8000, batch=32), X, y
+
+
+def noise_on_raw_columns():
+    X, y = uncentred()
+    X = (X - X.mean(0)) * [30, 1, 10]
+    return fit(dense(X), X, y, keras.optimizers.Adam(0.1), steps=2000, batch=32), X, y
+
+
 def noise():
     data = load("noisy-line")
     return fit(dense(data.X), data.X, data.y, sgd(0.1), steps=1600, batch=32), data.X, data.y
@@ -174,6 +186,8 @@ CASES = [
     (diverged_summed_loss, "diverged", "summed loss"),
     (not_converged_unscaled, "not-converged", "flattest 1 .* Scaling is the cure"),
     (not_converged_adam, "not-converged", "More steps .* times the steps.* Adam took 800 steps"),
+    (not_converged_and_bouncing, "not-converged", "The rest is step noise. Scaling is the cure"),
+    (noise_on_raw_columns, "noise", "steepest axes"),
     (noise, "noise", "step noise"),
     (no_intercept, "no-intercept", "exactly 0.* use_bias=False"),
     (no_intercept_normalized, "no-intercept", "mean prediction is 0"),

@@ -6,7 +6,7 @@ from wrong_models import remedied
 
 from regbench import check
 
-FIRST_SEED = 1_000_000  # the rules' constants were chosen on seeds far below this
+FIRST_SEED = 2_000_000  # the rules' constants were chosen on seeds far below this
 
 
 @pytest.mark.parametrize("count", [39, pytest.param(1300, marks=pytest.mark.slow)])

@@ -103,5 +103,9 @@ class Case:
         """The largest distance that is a match."""
         return self.context.tolerance * self.yardstick
 
+    def negligible(self, leftover: Array) -> bool:
+        """Whether undoing one cause is sure to give a match. Other targets may have more wrong."""
+        return len(self.exact.targets) == 1 and bool(np.linalg.norm(leftover) < 0.2 * self.allowed)
+
     def per_row(self, norms: Array) -> float:
         return float(norms[self.target] / np.sqrt(self.exact.rows))

@@ -42,11 +42,7 @@ def weigh(case: Case, hypothesis: Hypothesis) -> tuple[float, int]:
     slack = np.zeros((count, 1)) if hypothesis.slack is None else hypothesis.slack
     scatter = hypothesis.scatter or 0.1 * np.hypot(case.noise, case.distance) + 0.005 * case.spread
     limit = min(4 * scatter, (_MOST if hypothesis.gated else 4) * case.distance)
-    along = (
-        hypothesis.leftovers
-        if hypothesis.frame is None
-        else hypothesis.leftovers @ hypothesis.frame.axes
-    )
+    along = hypothesis.leftovers @ (hypothesis.frame or case.geometry.white).axes
     kept = np.flatnonzero(np.maximum(along**2 - 9 * slack, 0).sum(1) <= limit**2)
     if not len(kept):
         return -np.inf, 0

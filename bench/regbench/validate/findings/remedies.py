@@ -18,7 +18,7 @@ import numpy as np
 inputs = np.asarray(X, float).reshape(-1, {features})
 targets = np.asarray(y, float).reshape(-1, {targets})
 {build}
-{net}.compile(keras.optimizers.SGD({rate:.3g}, momentum={momentum:.4f}), "mse")
+{net}.compile(keras.optimizers.SGD({rate}, momentum={momentum:.4f}), "mse")
 for _ in range({steps}):  # the full batch, so there is no step noise
     {net}.train_on_batch({data})"""
 
@@ -123,7 +123,7 @@ def _retrain(case: Case) -> str | None:
         targets=targets,
         build=build,
         net="model" if inside else "net",
-        rate=targets / (2 * frame.curvatures[0]),
+        rate=float(f"{targets / (2 * frame.curvatures[0]):.3g}"),  # Keras refuses an int
         momentum=rho**2,
         steps=enough[0],
         data="inputs, targets"

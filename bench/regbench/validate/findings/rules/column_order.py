@@ -8,6 +8,7 @@ import numpy as np
 from regbench.validate.findings.case import Case
 from regbench.validate.findings.finding import Finding
 from regbench.validate.findings.hypothesis import Hypothesis
+from regbench.validate.findings.remedies import refit
 from regbench.validate.findings.wording import left, listed
 
 CODE = "column-order"
@@ -34,6 +35,8 @@ def hypotheses(case: Case) -> Iterator[Hypothesis]:
             "# Give the columns in the model's order, as features= and --feature also do.\n"
             f"X = getattr(X, 'iloc', X)[:, {order.tolist()}]"
         )
+        if not case.negligible(leftover):
+            remedy = refit(case, "Use one order of columns throughout. To train on this one:")
         return Finding(CODE, message, remedy)
 
     # Reordering always brings coefficients closer, so the prior is shared among all such orders.

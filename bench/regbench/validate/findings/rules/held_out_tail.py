@@ -39,7 +39,7 @@ def hypotheses(case: Case) -> Iterator[Hypothesis]:
             "shuffle them before you train."
         )
         remedy = f"# Check on the rows that were fitted.\nX, y = X[:{count}], y[:{count}]"
-        if np.linalg.norm(leftovers[best]) > 0.5 * case.allowed:
+        if not case.negligible(leftovers[best]):
             remedy = refit(case, "Train on all the rows, or shuffle them before holding some out.")
         return Finding(CODE, message, remedy)
 

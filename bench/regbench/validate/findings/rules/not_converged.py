@@ -140,8 +140,8 @@ def _adam(case: Case, start: Start) -> Iterator[Hypothesis]:
     def finding(best: int) -> Finding:
         time = times[best % len(times)]
         evidence = (
-            "The fit lies on the path that Adam takes. Adam moves a weight by at most about the "
-            f"rate in each step, and one has {farthest:.3g} to go from zero."
+            "The fit lies on the path that Adam would take. It moves a weight by at most about "
+            f"the rate in each step, and one has {farthest:.3g} to go from zero."
         )
         variant = np.linalg.norm(errors[best // len(times)], axis=2).max(1)
         arrived = times[variant < case.allowed]

@@ -66,7 +66,7 @@ def _undo(case: Case, scaler: _Scaler, prior: float, on_x: int, on_y: int) -> Hy
             f"{case.distance / case.yardstick:.3g} to {remaining / case.yardstick:.2g}."
         )
         remedy = refit(case, "Keep the scaling inside the model, so that it cannot be left out.")
-        if on_x >= 0 and remaining < 0.5 * case.allowed and case.exact.x_sd.all():
+        if on_x >= 0 and case.negligible(leftover) and case.exact.x_sd.all():
             lines = (f"{name} = {scaler.code.format(name)}" for name in scaled)
             advice = "# Use the units of training. For new rows, reuse these statistics."
             remedy = "\n".join([advice, "import numpy as np", "", *lines])
