@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from multiprocessing import Process
 from pathlib import Path
 
@@ -44,8 +45,8 @@ def neighbour():
         time.sleep(random.uniform(0.5, 10))
 
 
-def run(out, times):
-    axes = f"--dataset boston --batch-size 32,64,full --backend tape-xla,v1,sklearn,{SLOWED}"
+def run(out, backends, times):
+    axes = f"--dataset boston --batch-size 32,64,full --backend {backends}"
     command = [sys.executable, "-m", "regbench", "run", *axes.split(), "--no-report", "--out", out]
     env = {**os.environ, "TIMES": str(times), "PYTHONPATH": str(Path(__file__).parent)}
     if not (out / "summary.csv").exists():
@@ -53,10 +54,16 @@ def run(out, times):
     return read_run(out)
 
 
+def trial(folder):
+    """Two identical runs, and the second again with one backend's cells rerun at half speed."""
+    old, new = (run(folder / side, f"tape-xla,v1,sklearn,{SLOWED}", 1) for side in ("old", "new"))
+    others = tuple(cell for cell in new.cells if cell.backend != SLOWED)
+    return old, new, replace(new, cells=others + run(folder / "slow", SLOWED, 2).cells)
+
+
 def main(folder):
     Process(target=neighbour, daemon=True).start()
-    sides = (("old", 1), ("new", 1), ("slow", 2))
-    runs = [[run(folder / side / str(n), times) for side, times in sides] for n in range(PAIRS)]
+    runs = [trial(folder / str(number)) for number in range(PAIRS)]
     alarms = sum(compare_runs([old], [new], 0.25).regression for old, new, _ in runs)
     timings = (compare_runs([old], [slow], 0.25).timings for old, _, slow in runs)
     caught = sum(any(t.change == "slower" and SLOWED in t.cell for t in ts) for ts in timings)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+
 from command import ROOT, regbench
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

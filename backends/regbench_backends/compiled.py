@@ -18,7 +18,9 @@ from regbench_backends.steps import Steps
 from regbench_backends.update import Slots, initial_slots, update
 
 Tensor = Any
+Pair = tuple[Tensor, Tensor]  # X and y
 _FUSED_PRODUCT = 2**13  # multiply-and-sum fuses with its neighbours; past this, a matmul wins
+_SPLIT_BATCH = 2**17  # values from which a CPU gains by fetching one half while using the other
 
 
 class Ops(Protocol):
@@ -47,12 +49,9 @@ class State(NamedTuple):
 
 
 class Data(NamedTuple):
-    X: Tensor  # whole batches × features × rows; plain rows when every epoch shuffles
-    y: Tensor
-    X_last: Tensor  # the short last batch, features × rows
-    y_last: Tensor
-    X_validation: Tensor
-    y_validation: Tensor
+    whole: list[Pair]  # parts of the whole batches, stacked; plain rows when every epoch shuffles
+    last: Pair  # the short last batch
+    validation: Pair
     rate: Tensor
     decay: Tensor
 
@@ -92,12 +91,16 @@ class Loop:
         ops, (whole, left) = self.ops, divmod(self.rows, self.batch)
         done = ops.cast(state.epoch, self.dtype) * (whole + bool(left))
 
-        def gathered(rows: Tensor) -> list[Tensor]:
-            return [ops.transpose(ops.take(part, rows)) for part in (data.X, data.y)]
+        def gathered(rows: Tensor) -> list[Pair]:
+            X, y = (ops.transpose(ops.take(values, rows)) for values in data.whole[0])
+            return [(X, y)]
 
-        def step(slots: tuple[Slots, Slots], batch: Any, factor: float, index: Any) -> Any:
+        def step(slots: tuple[Slots, Slots], batch: list[Pair], factor: float, index: Any) -> Any:
+            def loss(w: Tensor, b: Tensor) -> Tensor:
+                return factor * sum(self._squares(w, b, *part) for part in batch)
+
             (w, b), number = slots, done + ops.cast(index, self.dtype)
-            dw, db = ops.gradients(lambda w, b: factor * self._squares(w, b, *batch), w[0], b[0])
+            dw, db = ops.gradients(loss, w[0], b[0])
             rate = data.rate * (1 - number * data.decay)
             if self.recipe.fit_intercept:
                 b = update(self.recipe, b, db, rate, number + 1)
@@ -106,7 +109,7 @@ class Loop:
         def whole_step(carried: tuple[Tensor, Any]) -> tuple[Tensor, Any]:
             index, slots = carried
             if order is None:
-                batch = [ops.take(data.X, index), ops.take(data.y, index)]
+                batch = [(ops.take(X, index), ops.take(y, index)) for X, y in data.whole]
             else:
                 batch = gathered(ops.take(order, index))
             return index + 1, step(slots, batch, self.whole_factor, index)
@@ -114,12 +117,12 @@ class Loop:
         start = (ops.cast(0, "int32"), (state.w, state.b))
         _, slots = ops.while_loop(lambda carried: carried[0] < whole, whole_step, start)
         if left:
-            last = [data.X_last, data.y_last] if order is None else gathered(order[whole, :left])
+            last = [data.last] if order is None else gathered(order[whole, :left])
             slots = step(slots, last, self.last_factor, whole)
         return state._replace(w=slots[0], b=slots[1], epoch=state.epoch + 1)
 
     def _validate(self, state: State, data: Data) -> State:
-        squares = self._squares(state.w[0], state.b[0], data.X_validation, data.y_validation)
+        squares = self._squares(state.w[0], state.b[0], *data.validation)
         loss = self.validation_factor * squares
         improved = loss < state.best_loss - self.recipe.min_delta
         return state._replace(
@@ -157,7 +160,7 @@ class CompiledTrainer:
         if loop not in PROGRAMS:
             PROGRAMS[loop] = ops.compile(loop.run)
         self.program = PROGRAMS[loop]
-        self.data = Data(*map(self._upload, _laid_out(steps)))
+        self.data = _laid_out(steps, self._upload)
         zero = self._upload(np.zeros((), np.int32))
         w, b = (
             tuple(map(self._upload, initial_slots(recipe, part)))
@@ -196,21 +199,28 @@ def _on_host(state: State) -> Weights:
     return np.asarray(state.w[0]).copy(), np.asarray(state.b[0]).copy()
 
 
-def _laid_out(steps: Steps) -> Data:
-    problem, end = steps.problem, steps.rows - steps.rows % steps.batch
+def _laid_out(steps: Steps, upload: Callable[[Array], Tensor]) -> Data:
+    problem, batch, end = steps.problem, steps.batch, steps.rows - steps.rows % steps.batch
 
-    def batched(values: Array) -> Array:
-        if steps.recipe.shuffle == "epoch":
-            return values
-        result = aligned_empty((end // steps.batch, values.shape[1], steps.batch), problem.dtype)
-        result[:] = values[:end].reshape(-1, steps.batch, values.shape[1]).swapaxes(1, 2)
-        return result
+    def stacked(values: Array, part: slice) -> Tensor:
+        source = values[:end].reshape(-1, batch, values.shape[1])[:, part].swapaxes(1, 2)
+        result = aligned_empty(source.shape, problem.dtype)
+        result[:] = source
+        return upload(result)
 
-    rest = (problem.X[end:], problem.y[end:], problem.X_validation, problem.y_validation)
-    return Data._make(
-        [
-            *map(batched, (problem.X, problem.y)),
-            *(np.ascontiguousarray(part.T) for part in rest),
-            *(np.array(number, problem.dtype) for number in (steps.rate, steps.decay)),
-        ]
+    def turned(X: Array, y: Array) -> Pair:
+        return upload(np.ascontiguousarray(X.T)), upload(np.ascontiguousarray(y.T))
+
+    if steps.recipe.shuffle == "epoch":
+        whole = [(upload(problem.X), upload(problem.y))]
+    else:
+        split = problem.device.startswith("cpu") and batch * problem.X.shape[1] >= _SPLIT_BATCH
+        parts = [slice(batch // 2), slice(batch // 2, batch)] if split else [slice(batch)]
+        whole = [(stacked(problem.X, part), stacked(problem.y, part)) for part in parts]
+    return Data(
+        whole=whole,
+        last=turned(problem.X[end:], problem.y[end:]),
+        validation=turned(problem.X_validation, problem.y_validation),
+        rate=upload(np.array(steps.rate, problem.dtype)),
+        decay=upload(np.array(steps.decay, problem.dtype)),
     )

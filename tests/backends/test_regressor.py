@@ -79,8 +79,8 @@ def test_another_rate_or_number_of_epochs_reuses_the_program(name, counter, shuf
 @pytest.mark.parametrize("name", ["tape-xla", "jax"])
 @pytest.mark.parametrize("targets", [1, 2])
 def test_large_batches_take_the_same_steps(name, targets):
-    rows = RANDOM.standard_normal((9000, 20))
-    recipe = regbench.Recipe(learning_rate=0.1, epochs=2, batch_size=4096)
+    rows = RANDOM.standard_normal((9000, 40))
+    recipe = regbench.Recipe(learning_rate=0.1, epochs=2, batch_size=4097)
     models = [regbench.regressor(n, recipe=recipe, dtype="float64") for n in (name, "numpy")]
     ours, plain = (model.fit(rows, rows[:, :targets] ** 3).coef_ for model in models)
     assert ours == pytest.approx(plain, abs=1e-12)

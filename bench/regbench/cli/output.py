@@ -9,15 +9,13 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from regbench.validate.display import printable_lines
+
+plain = printable_lines
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 if not out.is_terminal:
     out.width = 100
-
-
-def plain(text: object) -> str:
-    """Text with its control characters spelt out, so that none can steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
 
 
 def print_json(value: object) -> None:

@@ -4,11 +4,13 @@ import time
 from dataclasses import replace
 from statistics import median
 
+from regbench.harness.backends import KNOWN_SUPPORT
 from regbench.harness.memory import HostPeak
 from regbench.harness.preflight import probe, ready, require_affordable
 from regbench.harness.scoring import curve_of, scored
+from regbench.harness.surroundings import Pace, Usage
 from regbench.harness.task import Task, need_of
-from regbench.harness.timing import Stopwatch, Surroundings
+from regbench.harness.timing import Stopwatch
 from regbench.runs.records import Cell, Curve, Status
 from regbench_backends.drift import DRIFT_LIMIT
 from regbench_backends.protocol import Problem, Stop, Trainer
@@ -33,13 +35,17 @@ def measure(task: Task) -> Cell:
     )
 
     runtime.start_afresh(device)
-    peak, surroundings = HostPeak(), Surroundings()
+    foreign = spec.cell.backend not in KNOWN_SUPPORT
+    peak, pace, before = HostPeak(), Pace(), Usage.now(with_children=foreign)
     (trainer, problem, scaling), setup_s = watch.time(lambda: _set_up(task))
     fit, first_fit_s = watch.time(trainer.train)
     require_observed(fit, placement)
     samples = []
     for fit, sample in watch.repeat(trainer.train, first_fit_s, case.repeats, case.budget):  # noqa: B007
         samples.append(sample)
+        if len(samples) % 10 == 1 or sample > 0.01:
+            pace.sample()
+    after = Usage.now(with_children=foreign)
     cut_short = len(samples) < (case.repeats or 1)
     cell = replace(
         spec.cell,
@@ -49,9 +55,10 @@ def measure(task: Task) -> Cell:
         setup_s=setup_s,
         first_fit_s=first_fit_s,
         fit_s=tuple(samples),
-        busy_cores=surroundings.busy_cores(),
-        pace_s=surroundings.pace_s(),
-        peak_host_bytes=None if surroundings.had_children() else peak.above_idle(),
+        busy_cores=after.busy_cores_since(before),
+        queued=after.queued_since(before),
+        pace_s=pace.seconds(),
+        peak_host_bytes=None if after.children > before.children else peak.above_idle(),
         peak_device_bytes=runtime.peak_bytes(device),
         xla=bool(fit.xla),
         tf32=in_tf32,

@@ -1,14 +1,9 @@
 """The clock. A `Fit` holds NumPy arrays, so no clock stops before the device has finished."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from statistics import median
 from typing import TypeVar
-
-import psutil
 
 Result = TypeVar("Result")
 Clock = Callable[[], float]
@@ -53,40 +48,3 @@ def extrapolate(fit_seconds: Callable[[int], float], steps: int, enough_s: float
         later = fit_seconds(longer)
         size, seconds, per_step = longer, later, max(0, later - seconds) / (longer - size)
     return seconds + per_step * (steps - size)
-
-
-class Surroundings:
-    """What else the machine did while a cell was timed. `compare` widens its intervals by it."""
-
-    def __init__(self) -> None:
-        self._paces, self._children = self._time_pace(), self._children_cpu_s()
-        self._started, self._others = time.perf_counter(), self._others_cpu_s()
-
-    def busy_cores(self) -> float:
-        # The system counts CPU time in hundredths of a second, so allow it two of those.
-        used = max(0.0, self._others_cpu_s() - self._others - 0.02)
-        return used / (time.perf_counter() - self._started)
-
-    def pace_s(self) -> float:
-        return median(self._paces + self._time_pace())
-
-    def had_children(self) -> bool:
-        """Whether the backend worked in processes of its own."""
-        return self._children_cpu_s() > self._children
-
-    def _others_cpu_s(self) -> float:
-        own, cpu = time.process_time() + self._children_cpu_s(), psutil.cpu_times()
-        return float(cpu.user + cpu.nice + cpu.system + getattr(cpu, "steal", 0)) - own
-
-    @staticmethod
-    def _children_cpu_s() -> float:
-        total = os.times().children_user + os.times().children_system
-        for child in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error):
-                total += sum(child.cpu_times()[:4])
-        return total
-
-    @staticmethod
-    def _time_pace() -> list[float]:
-        watch = Stopwatch(0)
-        return [watch.time(lambda: sum(i * i for i in range(5000)))[1] for _ in range(5)]

@@ -12,9 +12,10 @@ from regbench.report.answers import answers_of
 from regbench.report.columns import Table
 from regbench.report.figures.gallery import Section
 from regbench.report.notices import findings_of, troubles_of
-from regbench.report.text import printable, shortened
+from regbench.report.text import shortened
 from regbench.runs.records import Run
 from regbench.runs.wording import counted
+from regbench.validate.display import printable_lines
 
 
 def render_page(runs: Sequence[Run], table: Table, sections: Sequence[Section]) -> bytes:
@@ -40,7 +41,7 @@ def render_page(runs: Sequence[Run], table: Table, sections: Sequence[Section]) 
 def _printable_lines(value: object) -> object:
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
-    return "\n".join(map(printable, value.split("\n")))
+    return printable_lines(value)
 
 
 def _base64(content: bytes) -> Markup:

@@ -8,8 +8,8 @@ from dataclasses import astuple
 
 from regbench.report.columns import Table
 from regbench.report.rows import FIELDS, rows_of
-from regbench.report.text import printable
 from regbench.runs.records import Run
+from regbench.validate.display import printable
 
 _LATEX = str.maketrans(
     {

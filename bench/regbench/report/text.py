@@ -8,11 +8,6 @@ Facet = Callable[[Cell], str | None]
 OUTCOMES = ("match", "close", "off", "diverged", "timeout", "failed", "skipped")
 
 
-def printable(text: str) -> str:
-    """Control characters spelt out: XML forbids them, and some reorder the text around them."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def shortened(text: str, most: int) -> str:
     """Cut in the middle, since long names tend to differ at their ends."""
     if len(text) <= most:

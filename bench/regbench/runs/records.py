@@ -126,6 +126,7 @@ class Cell:
     fit_s: Vector = ()
     pace_s: float | None = None  # a fixed loop, timed beside the fits
     busy_cores: float | None = None  # used by other processes during the fits
+    queued: float | None = None  # the worker's threads that were waiting for a core, on average
     peak_host_bytes: int | None = None  # above the worker's idle size
     peak_device_bytes: int | None = None
 

@@ -53,7 +53,7 @@ def coefficients(exact: Exact, line: Line | None = None, most: int | None = None
         numbers = [f"{right[target, column]:.10g}"]
         if line is not None:
             numbers = [f"{values[target, column]:.7g}" for values in (found, right)]
-        rows.append((*map(_visible, labels), *numbers, error if unique[column] else "not unique"))
+        rows.append((*map(printable, labels), *numbers, error if unique[column] else "not unique"))
     header = ["target"] * several + ["feature"] + ["model"] * (line is not None)
     caption = f"{len(rows)} of {wrong.size:,} coefficients" if len(rows) < wrong.size else ""
     return Table((*header, "exact", "std error"), tuple(rows), 1 + several, caption)
@@ -117,10 +117,10 @@ def _pieces(summary: Summary) -> list[tuple[str, str]]:
         (f": {summary.facts}\n\n", ""),
         (header, "bold"),
         (f"\n{body}", ""),
-        *((f"\n\n{textwrap.fill(_visible(note), _WIDTH)}", "") for note in summary.notes),
+        *((f"\n\n{textwrap.fill(printable(note), _WIDTH)}", "") for note in summary.notes),
     ]
     for finding in summary.findings:
-        message = textwrap.fill(f"{finding.code}: {_visible(finding.message)}", _WIDTH)
+        message = textwrap.fill(f"{finding.code}: {printable(finding.message)}", _WIDTH)
         pieces += [
             (f"\n\n{finding.code}", "bold"),
             (message.removeprefix(finding.code), ""),
@@ -129,5 +129,10 @@ def _pieces(summary: Summary) -> list[tuple[str, str]]:
     return pieces
 
 
-def _visible(text: str) -> str:
-    return text if text.isprintable() else repr(text)[1:-1]
+def printable(text: str) -> str:
+    """Control characters spelt out: they steer terminals, reorder text, and XML forbids them."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def printable_lines(text: object) -> str:
+    return "\n".join(map(printable, str(text).split("\n")))

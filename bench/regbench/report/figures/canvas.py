@@ -21,8 +21,9 @@ from numpy.typing import ArrayLike
 
 from regbench.report.figures.scales import Words, log_limits, log_ticks
 from regbench.report.figures.style import FONT_SIZE, GREY, MATCH_COLOR, Look
-from regbench.report.text import printable, shortened
+from regbench.report.text import shortened
 from regbench.runs.records import Cell
+from regbench.validate.display import printable
 
 Side = Literal["x", "y"]
 

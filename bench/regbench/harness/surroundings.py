@@ -1,0 +1,69 @@
+"""What else the machine did while a cell was timed. `compare` widens its intervals by it."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Self
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Running totals, in seconds."""
+
+    wall: float
+    others: float  # CPU time of other processes
+    children: float  # CPU time of processes that this one started
+    queued: float  # that this process's threads were ready to run, and had no core
+
+    @classmethod
+    def now(cls, *, with_children: bool) -> Self:
+        children, cpu = _children_s() if with_children else 0.0, psutil.cpu_times()
+        busy = cpu.user + cpu.nice + cpu.system + getattr(cpu, "steal", 0)
+        others = busy - time.process_time() - children
+        return cls(time.perf_counter(), others, children, _queued_s())
+
+    def busy_cores_since(self, start: Self) -> float:
+        # The system counts CPU time in hundredths of a second, so allow it two of those.
+        return max(0.0, self.others - start.others - 0.02) / (self.wall - start.wall)
+
+    def queued_since(self, start: Self) -> float:
+        return max(0.0, self.queued - start.queued) / (self.wall - start.wall)
+
+
+class Pace:
+    """The time of a fixed loop, which shows a core that is slower than it was."""
+
+    def __init__(self) -> None:
+        self._samples: list[float] = []
+
+    def sample(self) -> None:
+        started = time.perf_counter()
+        sum(i * i for i in range(4000))
+        self._samples.append(time.perf_counter() - started)
+
+    def seconds(self) -> float:
+        for _ in range(3):
+            self.sample()
+        return median(self._samples)
+
+
+def _children_s() -> float:
+    total = os.times().children_user + os.times().children_system
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            total += sum(child.cpu_times()[:4])
+    return total
+
+
+def _queued_s() -> float:
+    """Linux only; elsewhere 0."""
+    nanoseconds = 0
+    for path in Path("/proc/self/task").glob("*/schedstat"):
+        with suppress(OSError):
+            nanoseconds += int(path.read_bytes().split()[1])
+    return nanoseconds / 1e9
