@@ -34,7 +34,7 @@ def run(
     changes: Overrides,
     selection: Selection,
     source: Annotated[
-        str, Argument(metavar="[SUITE]", help="A name from `regbench list`, or a TOML file.")
+        str, Argument(metavar="SUITE", help="A name from `regbench list`, or a TOML file.")
     ] = "quick",
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run folder. Give it again to resume.")
