@@ -52,9 +52,11 @@ def test_the_threshold_decides(seconds, threshold, change):
 
 
 def test_a_crowded_machine_is_not_blamed_on_the_upgrade():
-    assert not compared([cell()], [cell(seconds=2.0, busy_cores=1.0)]).regression
-    assert not compared([cell(pace_s=1.0)], [cell(seconds=2.0, pace_s=2.0)]).regression
-    assert compared([cell(pace_s=1.0)], [cell(seconds=2.0, pace_s=2.0, machine="two")]).regression
+    assert not compared([cell()], [cell(seconds=2.0, queued=1.0)]).regression
+    old, slowed = cell(pace_s=(1.0,) * 7), {"seconds": 2.0, "pace_s": (2.0,) * 7}
+    assert not compared([old], [cell(**slowed)]).regression
+    assert compared([old], [cell(**slowed, machine="two")]).regression
+    assert compared([old], [cell(seconds=2.0, pace_s=old.pace_s)]).regression
 
 
 FAILED = {"status": Status.FAILED, "verdict": None, "reason": "why"}

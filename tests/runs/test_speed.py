@@ -4,7 +4,7 @@ import pytest
 from invented import cell, run
 
 from regbench import Recipe, Verdict
-from regbench.runs.advice import advise
+from regbench.runs.advice import advise, cautions
 from regbench.runs.break_even import Cost, contests, gpu_answer
 from regbench.runs.records import Status, Tuning
 from regbench.runs.speed import speed_against_keras
@@ -44,6 +44,13 @@ def test_only_a_match_is_recommended_and_noise_is_a_tie():
 def test_wild_samples_do_not_make_a_far_slower_cell_a_tie():
     (advice,) = advise(run(cell("best", 0.0002), cell("wild", fit_s=(0.5, 0.02, 0.002))))
     assert [c.backend for c in advice.fastest] == ["best"]
+
+
+def test_a_slower_core_explains_a_difference_only_as_far_as_it_goes():
+    paced = [("best", 1.0, 1.0), ("unlucky", 2.0, 2.0), ("slow", 4.0, 2.0), ("plain", 2.0, 1.0)]
+    whole = run(*(cell(name, seconds, pace_s=(pace,)) for name, seconds, pace in paced))
+    assert [c.backend for c in advise(whole)[0].fastest] == ["best", "unlucky"]
+    assert "varied 2×" in cautions(whole)[0]
 
 
 def test_unlike_machines_are_advised_apart():

@@ -35,21 +35,17 @@ class Usage:
         return max(0.0, self.queued - start.queued) / (self.wall - start.wall)
 
 
-class Pace:
-    """The time of a fixed loop, which shows a core that is slower than it was."""
+def pace(beside_s: float) -> float:
+    """The time of a fixed loop. On a shared host, a core's speed can halve from second to second.
 
-    def __init__(self) -> None:
-        self._samples: list[float] = []
-
-    def sample(self) -> None:
+    Beside a longer fit, more tries cost nothing.
+    """
+    times = []
+    for _ in range(1 if beside_s < 0.005 else 5):
         started = time.perf_counter()
-        sum(i * i for i in range(4000))
-        self._samples.append(time.perf_counter() - started)
-
-    def seconds(self) -> float:
-        for _ in range(3):
-            self.sample()
-        return median(self._samples)
+        sum(i * i for i in range(1000))
+        times.append(time.perf_counter() - started)
+    return round(median(times), 9)
 
 
 def _children_s() -> float:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from statistics import median
 
 from regbench.runs.records import Cell, Run
-from regbench.runs.speed import grouped, within_noise
-from regbench.runs.wording import counted, listed, seconds, setting
+from regbench.runs.speed import Clock, grouped, tied
+from regbench.runs.wording import counted, listed, seconds, setting, times
 
 _BUSY_CORES = 0.5
+_UNSTEADY = 1.5  # between the first and last deciles of the pace
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,15 @@ def advise(run: Run) -> list[Advice]:
     advice = []
     for cells in grouped(judged, lambda c: (c.label, c.reference, c.machine_kind)).values():
         label = f"{cells[0].label} on {cells[0].machine}" if several else cells[0].label
-        warm = [(cell, cell.fit_s) for cell in cells if cell.ranked]
-        trained = [(cell, samples) for cell, samples in warm if cell.recipe]
-        once = [(cell, (cell.once_s,)) for cell in cells if cell.right and cell.once_s]
-        advice.append(Advice(label, _leaders(warm), _leaders(trained), _leaders(once)))
+        ranked = [cell for cell in cells if cell.ranked]
+        advice.append(
+            Advice(
+                label,
+                _leaders(ranked, lambda cell: cell.fit_s),
+                _leaders([cell for cell in ranked if cell.recipe], lambda cell: cell.fit_s),
+                _leaders([c for c in cells if c.right and c.once_s], lambda c: [c.once_s or 0]),
+            )
+        )
     return advice
 
 
@@ -57,14 +63,21 @@ def cautions(run: Run) -> list[str]:
             f"Other processes used up to {max(busy):.1f} cores during the timing of "
             f"{counted(len(busy), 'cell')}, so those times may be too long."
         )
+    for machine, cells in grouped((c for c in run.cells if c.pace_s), lambda c: c.machine).items():
+        paces = sorted(median(cell.pace_s) for cell in cells)
+        if (spread := paces[-1 - len(paces) // 10] / paces[len(paces) // 10]) > _UNSTEADY:
+            found.append(
+                f"The speed of {machine} itself varied {times(spread)} from cell to cell. Ties "
+                "allow for that; times and ratios are as measured."
+            )
     if (kinds := len({cell.machine_kind for cell in run.cells if cell.fit_s})) > 1:
         found.append(f"Cells ran on {kinds} kinds of machine, whose timings are kept apart.")
     return found
 
 
-def _leaders(timed: Sequence[tuple[Cell, Sequence[float]]]) -> tuple[Cell, ...]:
-    order = sorted(timed, key=lambda pair: median(pair[1]))
-    return tuple(cell for cell, samples in order if within_noise(order[0][1], samples))
+def _leaders(cells: Sequence[Cell], clock: Clock) -> tuple[Cell, ...]:
+    order = sorted(cells, key=lambda cell: median(clock(cell)))
+    return tuple(cell for cell in order if tied(order[0], cell, clock))
 
 
 def _named(leaders: tuple[Cell, ...], time: float | None) -> str:

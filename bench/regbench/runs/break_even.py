@@ -1,13 +1,13 @@
 """CPU against GPU at equal accuracy: the speed-ups, and the size from which the GPU pays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from statistics import median
 
 from regbench.runs.records import Cell, Reference, Run
-from regbench.runs.speed import grouped, within_noise
+from regbench.runs.speed import Clock, grouped, tied
 from regbench.runs.wording import times
 
 
@@ -119,9 +119,7 @@ def _on_gpu(cell: Cell) -> bool:
     return cell.device.startswith("gpu")
 
 
-def _duels(
-    run: Run, cpus: Sequence[Cell], gpus: Sequence[Cell], clock: Callable[[Cell], Sequence[float]]
-) -> tuple[Duel, ...]:
+def _duels(run: Run, cpus: Sequence[Cell], gpus: Sequence[Cell], clock: Clock) -> tuple[Duel, ...]:
     on_cpu, on_gpu = (
         grouped((c for c in s if c.ranked), lambda c: c.reference) for s in (cpus, gpus)
     )
@@ -129,7 +127,5 @@ def _duels(
     for key in filter(on_cpu.__contains__, on_gpu):
         cpu, gpu = (min(side[key], key=lambda c: median(clock(c))) for side in (on_cpu, on_gpu))
         speed_up = median(clock(cpu)) / median(clock(gpu))
-        duels.append(
-            Duel(run.references[key], cpu, gpu, speed_up, within_noise(clock(cpu), clock(gpu)))
-        )
+        duels.append(Duel(run.references[key], cpu, gpu, speed_up, tied(cpu, gpu, clock)))
     return tuple(sorted(duels, key=lambda duel: duel.reference.size))

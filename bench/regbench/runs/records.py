@@ -124,7 +124,7 @@ class Cell:
     transfer_s: float | None = None  # None unless the rows are resident on a GPU
     first_fit_s: float | None = None
     fit_s: Vector = ()
-    pace_s: float | None = None  # a fixed loop, timed beside the fits
+    pace_s: Vector = ()  # a fixed loop, timed before the first fit and after every fit
     busy_cores: float | None = None  # used by other processes during the fits
     queued: float | None = None  # the worker's threads that were waiting for a core, on average
     peak_host_bytes: int | None = None  # above the worker's idle size

@@ -14,6 +14,7 @@ from regbench.validate.judge import Verdict
 PROCESS_NOISE = 0.1
 
 Key = TypeVar("Key", bound=Hashable)
+Clock = Callable[[Cell], Sequence[float]]  # which of a cell's times count
 
 
 def grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:
@@ -30,7 +31,15 @@ def sampling_variance(samples: Sequence[float]) -> float:
     return math.pi / 2 * (1.4826 * median(abs(log - middle) for log in logs)) ** 2 / len(logs)
 
 
-def within_noise(first: Sequence[float], second: Sequence[float]) -> bool:
+def tied(first: Cell, second: Cell, clock: Clock) -> bool:
+    """Whether noise, or the slower cell's having met a slower core, explains the difference."""
+    fast, slow = sorted((first, second), key=lambda cell: median(clock(cell)))
+    excuse = median(slow.pace_s) / median(fast.pace_s) if slow.pace_s and fast.pace_s else 1
+    excuse = min(max(1, excuse), median(clock(slow)) / median(clock(fast)))
+    return _within_noise(clock(fast), [sample / excuse for sample in clock(slow)])
+
+
+def _within_noise(first: Sequence[float], second: Sequence[float]) -> bool:
     """Whether the medians are within two standard errors, and the ranges come near each other."""
     variance = sampling_variance(first) + sampling_variance(second) + 2 * PROCESS_NOISE**2
     apart = max(min(first) / max(second), min(second) / max(first))

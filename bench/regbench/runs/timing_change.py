@@ -1,14 +1,15 @@
 """Whether a timing changed between two sides, each of one or more runs.
 
-On the log scale, a run's median is the truth plus noise from its process. Samples from one
+On the log scale, a run's best time is the truth plus noise from its process. Samples from one
 process cannot show that noise, so with one run a side it is assumed, and with more it is
 measured, pooled over the cells.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import pairwise
 from statistics import NormalDist, fmean, median, variance
 from typing import Literal
 
@@ -19,6 +20,7 @@ Measure = Literal["warm", "first"]
 FALSE_ALARMS = 0.05  # the chance that any of a comparison's intervals misses, however many
 _ASSUMED_NOISE = {"warm": PROCESS_NOISE, "first": 2 * PROCESS_NOISE}  # a first fit is one sample
 _ASSUMED_WEIGHT = 4  # in degrees of freedom, against measured noise
+_INTERRUPTION_S = 0.01  # a few time slices
 
 
 class Change(StrEnum):
@@ -42,7 +44,17 @@ class Pair:
         return (cell.first_fit_s,) if cell.first_fit_s else ()
 
     def logs(self, side: Sequence[Cell]) -> list[float]:
-        return [math.log(median(self.samples(cell))) for cell in side]
+        """Of each run's best sample, since whatever disturbs a fit can only slow it."""
+        return [math.log(min(self.samples(cell))) for cell in side]
+
+    def paced_logs(self, side: Sequence[Cell]) -> list[float]:
+        """Of each run's median sample, in units of the fixed loop on either side of it."""
+        logs = []
+        for cell in side:
+            beside = [fmean(ends) for ends in pairwise(cell.pace_s[self.measure == "warm" :])]
+            paced = zip(self.samples(cell), beside, strict=False)
+            logs.append(math.log(median(sample / pace for sample, pace in paced)))
+        return logs
 
     def scatter(self) -> tuple[float, int]:
         """The sum of squares between runs of one side, and its degrees of freedom."""
@@ -76,16 +88,14 @@ def timing_changes(pairs: Sequence[Pair], threshold: float) -> list[Timing]:
 def _timing(pair: Pair, pooled: float, z: float, threshold: float) -> Timing:
     squares, freedom = pair.scatter()
     between = max(pooled, squares / freedom if freedom else 0)
+    sides = (pair.old, pair.new)
+    within = [fmean(_within(pair.samples(cell)) for cell in side) for side in sides]
     error = math.sqrt(
-        sum(
-            (between + fmean(sampling_variance(pair.samples(cell)) for cell in side)) / len(side)
-            for side in (pair.old, pair.new)
-        )
+        sum((between + own) / len(side) for own, side in zip(within, sides, strict=True))
     )
-    old, new = fmean(pair.logs(pair.old)), fmean(pair.logs(pair.new))
-    # A side that shared its machine may have been slowed by that alone.
-    low = math.exp(new - old - z * error - _handicap(pair.new, pair.old))
-    high = math.exp(new - old + z * error + _handicap(pair.old, pair.new))
+    old, new = (fmean(pair.logs(side)) for side in sides)
+    readings = [new - old, *_excuses(pair, new - old)]
+    low, high = math.exp(min(readings) - z * error), math.exp(max(readings) + z * error)
     ratio, limit, change = math.exp(new - old), 1 + threshold, Change.INCONCLUSIVE
     if low > 1 and ratio > limit:
         change = Change.SLOWER
@@ -97,15 +107,17 @@ def _timing(pair: Pair, pooled: float, z: float, threshold: float) -> Timing:
     return Timing(cell, pair.measure, math.exp(old), math.exp(new), ratio, low, high, change)
 
 
-def _handicap(side: Sequence[Cell], other: Sequence[Cell]) -> float:
-    """The log of how much slower its surroundings could have made `side` than `other`."""
+def _within(samples: Sequence[float]) -> float:
+    """A short fit that is timed once or twice may simply have been interrupted."""
+    interrupted = min(1.0, _INTERRUPTION_S / min(samples)) ** 2 / len(samples) ** 4
+    return sampling_variance(samples) + interrupted
 
-    def crowding(cells: Sequence[Cell]) -> float:
-        return fmean(math.log1p(min(c.busy_cores or 0, c.threads or 1)) for c in cells)
 
-    def pace(cells: Sequence[Cell]) -> float:
-        return fmean(math.log(cell.pace_s or 1) for cell in cells)
-
-    same_machine = side[0].machine == other[0].machine
-    slower = max(0, pace(side) - pace(other)) if same_machine else 0
-    return slower + max(0, crowding(side) - crowding(other))
+def _excuses(pair: Pair, change: float) -> Iterator[float]:
+    """What the log ratio would be if the machine's state were the cause of it."""
+    old, new = (fmean(math.log1p(c.queued or 0) for c in side) for side in (pair.old, pair.new))
+    yield change - (new - old)
+    cells = (*pair.old, *pair.new)
+    # Another machine's pace is part of what is being compared.
+    if len({cell.machine for cell in cells}) == 1 and all(cell.pace_s for cell in cells):
+        yield fmean(pair.paced_logs(pair.new)) - fmean(pair.paced_logs(pair.old))
