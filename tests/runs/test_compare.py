@@ -59,6 +59,12 @@ def test_a_crowded_machine_is_not_blamed_on_the_upgrade():
     assert compared([old], [cell(seconds=2.0, pace_s=old.pace_s)]).regression
 
 
+def test_a_slowdown_is_not_hidden_by_a_core_that_sped_up():
+    old = cell(seconds=1.6, pace_s=(1.8,) * 7)
+    assert compared([old], [cell(seconds=2.0, pace_s=(1.0,) * 7)]).regression
+    assert not compared([old], [cell(seconds=1.6, pace_s=(1.0,) * 7)]).regression
+
+
 FAILED = {"status": Status.FAILED, "verdict": None, "reason": "why"}
 
 

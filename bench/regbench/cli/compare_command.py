@@ -52,7 +52,7 @@ def _show(comparison: Comparison) -> None:
         say(f"The same verdicts and coefficients in {comparison.compared_cells} cells.")
 
     for measure, title in (("first", "First fits"), ("warm", "Warm fits")):
-        rows = table("cell", "old", "new", "new/old", "interval", "")
+        rows = table("cell", "old", "new", "ratio", "interval", "")
         for timing in (t for t in comparison.timings if t.measure == measure):
             rows.add_row(
                 plain(timing.cell),
@@ -70,6 +70,7 @@ def _show(comparison: Comparison) -> None:
     counts = Counter(timing.change for timing in comparison.timings)
     tally = ", ".join(f"{counts[change]} {change}" for change in Change)
     say(f"Timings, at a threshold of {comparison.threshold:.0%}: {tally}.")
+    say("Times are best samples. A ratio is new over old, allowing for the machine's own speed.")
     if counts[Change.INCONCLUSIVE]:
         runs = max(5, 2 * min(comparison.runs))
         say(

@@ -6,7 +6,7 @@ measured, pooled over the cells.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
@@ -21,6 +21,7 @@ FALSE_ALARMS = 0.05  # the chance that any of a comparison's intervals misses, h
 _ASSUMED_NOISE = {"warm": PROCESS_NOISE, "first": 2 * PROCESS_NOISE}  # a first fit is one sample
 _ASSUMED_WEIGHT = 4  # in degrees of freedom, against measured noise
 _INTERRUPTION_S = 0.01  # a few time slices
+_WAKE_UP_S = 0.001  # what a busy neighbour can add to handing work between threads
 
 
 class Change(StrEnum):
@@ -68,7 +69,7 @@ class Timing:
     measure: Measure
     old_s: float
     new_s: float
-    ratio: float  # new over old, so above 1 is slower
+    ratio: float  # new over old, allowing for a change in the machine's own speed
     low: float
     high: float
     change: Change
@@ -94,9 +95,9 @@ def _timing(pair: Pair, pooled: float, z: float, threshold: float) -> Timing:
         sum((between + own) / len(side) for own, side in zip(within, sides, strict=True))
     )
     old, new = (fmean(pair.logs(side)) for side in sides)
-    readings = [new - old, *_excuses(pair, new - old)]
+    readings = _readings(pair, new - old)
     low, high = math.exp(min(readings) - z * error), math.exp(max(readings) + z * error)
-    ratio, limit, change = math.exp(new - old), 1 + threshold, Change.INCONCLUSIVE
+    ratio, limit, change = math.exp(readings[0]), 1 + threshold, Change.INCONCLUSIVE
     if low > 1 and ratio > limit:
         change = Change.SLOWER
     elif high < 1 and ratio < 1 / limit:
@@ -113,11 +114,17 @@ def _within(samples: Sequence[float]) -> float:
     return sampling_variance(samples) + interrupted
 
 
-def _excuses(pair: Pair, change: float) -> Iterator[float]:
-    """What the log ratio would be if the machine's state were the cause of it."""
-    old, new = (fmean(math.log1p(c.queued or 0) for c in side) for side in (pair.old, pair.new))
-    yield change - (new - old)
-    cells = (*pair.old, *pair.new)
+def _readings(pair: Pair, measured: float) -> list[float]:
+    """The log ratio's estimate, then what else it may be, given the machine's state."""
+    cells, readings = (*pair.old, *pair.new), [measured]
     # Another machine's pace is part of what is being compared.
     if len({cell.machine for cell in cells}) == 1 and all(cell.pace_s for cell in cells):
-        yield fmean(pair.paced_logs(pair.new)) - fmean(pair.paced_logs(pair.old))
+        paced = fmean(pair.paced_logs(pair.new)) - fmean(pair.paced_logs(pair.old))
+        # A fit also waits for memory, so it is taken to follow its core's speed by half to all.
+        readings = [(measured + paced) / 2, paced]
+    wake_up = min(1.0, _WAKE_UP_S / min(min(pair.samples(cell)) for cell in cells))
+    old, new = (
+        fmean(math.log1p((cell.queued or 0) + wake_up * (cell.busy_cores or 0)) for cell in side)
+        for side in (pair.old, pair.new)
+    )
+    return readings + [reading - (new - old) for reading in readings]
