@@ -27,7 +27,6 @@ def test_cost_of_a_small_cell(benchmark, figures, tmp_path):
         backends=("tape-xla",),
         batch_sizes=tuple(range(20, 61)),
         recipe=Recipe(learning_rate=0.1, epochs=20, schedule="linear", last_batch="weighted"),
-        repeats=1,
         trace=False,
     )
     finished = {}

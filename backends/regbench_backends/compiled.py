@@ -19,7 +19,7 @@ from regbench_backends.update import Slots, initial_slots, update
 
 Tensor = Any
 Pair = tuple[Tensor, Tensor]  # X and y
-_FUSED_PRODUCT = 2**13  # multiply-and-sum fuses with its neighbours; past this, a matmul wins
+_FUSED_PRODUCT = 2**11  # multiply-and-sum fuses with its neighbours; past this, a matmul wins
 _SPLIT_BATCH = 2**17  # values from which a CPU gains by fetching one half while using the other
 
 

@@ -8,7 +8,7 @@ from regbench.harness.backends import KNOWN_SUPPORT
 from regbench.harness.memory import HostPeak
 from regbench.harness.preflight import probe, ready, require_affordable
 from regbench.harness.scoring import curve_of, scored
-from regbench.harness.surroundings import Usage, pace
+from regbench.harness.surroundings import Pace, Usage
 from regbench.harness.task import Task, need_of
 from regbench.harness.timing import Stopwatch
 from regbench.runs.records import Cell, Curve, Status
@@ -36,16 +36,16 @@ def measure(task: Task) -> Cell:
 
     runtime.start_afresh(device)
     foreign = spec.cell.backend not in KNOWN_SUPPORT
-    peak, before = HostPeak(), Usage.now(with_children=foreign)
+    peak, pace, before = HostPeak(), Pace(), Usage.now(with_children=foreign)
     (trainer, problem, scaling), setup_s = watch.time(lambda: _set_up(task))
-    paces = [pace(probed.seconds)]
+    pace.read()
     fit, first_fit_s = watch.time(trainer.train)
-    paces.append(pace(first_fit_s))
+    pace.read()
     require_observed(fit, placement)
     samples = []
     for fit, sample in watch.repeat(trainer.train, first_fit_s, case.repeats, case.budget):  # noqa: B007
         samples.append(sample)
-        paces.append(pace(sample))
+        pace.read()
     after = Usage.now(with_children=foreign)
     cut_short = len(samples) < (case.repeats or 1)
     cell = replace(
@@ -58,7 +58,7 @@ def measure(task: Task) -> Cell:
         fit_s=tuple(samples),
         busy_cores=after.busy_cores_since(before),
         queued=after.queued_since(before),
-        pace_s=tuple(paces),
+        pace_s=tuple(pace.readings),
         peak_host_bytes=None if after.children > before.children else peak.above_idle(),
         peak_device_bytes=runtime.peak_bytes(device),
         xla=bool(fit.xla),

@@ -1,6 +1,7 @@
 """A run from start to end: plan, reuse what is finished, tune, and record each cell."""
 
 import logging
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -46,7 +47,7 @@ class Runner:
     def __init__(self, suite: Suite, writer: RunWriter, launch: Launch) -> None:
         self.suite, self.writer, self.launch = suite, writer, launch
         self.data: dict[Source, Stored] = {}
-        self.answers: dict[str, Exact] = {}
+        self.answers: dict[str, tuple[Exact, float]] = {}  # each with the seconds it took
         self.tuned: dict[tuple[str, Recipe], tuple[Recipe, Tuning]] = {}
         self.cells: dict[str, Cell] = {}
         self.total = 0
@@ -129,15 +130,18 @@ class Runner:
         data, asked, tolerance = self.data[spec.source], spec.recipe, self.suite.tolerance
         key = data.rows_key(asked)
         if key not in self.answers:
+            started = time.perf_counter()
             exact = solve_rows(data.parts(asked).fitted, fit_intercept=asked.fit_intercept)
-            self.answers[key] = exact
+            self.answers[key] = exact, time.perf_counter() - started
             self.writer.add_reference(reference_of(spec.cell.dataset, data, asked, exact))
-        exact = self.answers[key]
+        exact, solve_s = self.answers[key]
         if not spec.support.follows_recipe or asked.learning_rate is not None:
             return Task(spec, data, asked.with_defaults(), None, exact, tolerance)
         if (key, asked) not in self.tuned:
             X, y = data.mapped("X_train"), data.mapped("y_train")
-            self.tuned[key, asked] = tune(X, y, asked, exact, tolerance)
+            recipe, tuning = tune(X, y, asked, exact, tolerance)
+            # The tuner cannot do without the exact answer, so solving counts as tuning.
+            self.tuned[key, asked] = recipe, replace(tuning, seconds=tuning.seconds + solve_s)
         return Task(spec, data, *self.tuned[key, asked], exact, tolerance)
 
     def _record(self, cell: Cell) -> None:

@@ -67,7 +67,7 @@ class Suite:
 
 
 def shipped_suites() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
+    return {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"), key=lambda p: p.stem)}
 
 
 def load_suite(source: str) -> Suite:

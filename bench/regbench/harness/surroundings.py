@@ -1,14 +1,16 @@
 """What else the machine did while a cell was timed. `compare` widens its intervals by it."""
 
+import math
 import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
 from typing import Self
 
 import psutil
+
+_FRESH_S = 0.02
 
 
 @dataclass(frozen=True)
@@ -35,17 +37,25 @@ class Usage:
         return max(0.0, self.queued - start.queued) / (self.wall - start.wall)
 
 
-def pace(beside_s: float) -> float:
-    """The time of a fixed loop. On a shared host, a core's speed can halve from second to second.
+class Pace:
+    """Times of a fixed loop. On a shared host, a core's speed can halve from second to second."""
 
-    Beside a longer fit, more tries cost nothing.
-    """
-    times = []
-    for _ in range(1 if beside_s < 0.005 else 5):
-        started = time.perf_counter()
-        sum(i * i for i in range(1000))
-        times.append(time.perf_counter() - started)
-    return round(median(times), 9)
+    def __init__(self) -> None:
+        self.readings: list[float] = []
+        self._read_at = -math.inf
+
+    def read(self) -> None:
+        """A reading that is still fresh stands, so that quick fits pay little."""
+        if time.perf_counter() - self._read_at < _FRESH_S:
+            self.readings.append(self.readings[-1])
+            return
+        times = []
+        for _ in range(3):
+            started = time.perf_counter()
+            sum(i * i for i in range(1000))
+            times.append(time.perf_counter() - started)
+        self.readings.append(round(median(times), 9))
+        self._read_at = time.perf_counter()
 
 
 def _children_s() -> float:
@@ -59,7 +69,8 @@ def _children_s() -> float:
 def _queued_s() -> float:
     """Linux only; elsewhere 0."""
     nanoseconds = 0
-    for path in Path("/proc/self/task").glob("*/schedstat"):
-        with suppress(OSError):
-            nanoseconds += int(path.read_bytes().split()[1])
+    with suppress(OSError):
+        for thread in os.scandir("/proc/self/task"):
+            with suppress(OSError), open(f"{thread.path}/schedstat", "rb", 0) as file:  # noqa: PTH123
+                nanoseconds += int(file.read().split()[1])
     return nanoseconds / 1e9
