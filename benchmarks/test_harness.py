@@ -21,10 +21,11 @@ def run(folder, *cases, **launch):
 
 
 @pytest.mark.benchmark(group="whole runs")
-def test_cost_of_a_small_cell(benchmark, figures, tmp_path):
+@pytest.mark.parametrize("name", ["numpy", "tape-xla"])
+def test_cost_of_a_small_cell(benchmark, figures, tmp_path, name):
     case = Case(
         datasets=("noisy-line",),
-        backends=("tape-xla",),
+        backends=(name,),
         batch_sizes=tuple(range(20, 61)),
         recipe=Recipe(learning_rate=0.1, epochs=20, schedule="linear", last_batch="weighted"),
         trace=False,
@@ -37,7 +38,7 @@ def test_cost_of_a_small_cell(benchmark, figures, tmp_path):
     _, *cells = benchmark.pedantic(run, (tmp_path, case), {"progress": progress})
     # From the end of the first cell, which starts the worker, less the backend's own time.
     theirs = sum(cell.setup_s + cell.first_fit_s + sum(cell.fit_s) for cell in cells)
-    figures["harness seconds"] = (finished[len(cells) + 1] - finished[1] - theirs) / len(cells)
+    figures[f"harness {name}"] = (finished[len(cells) + 1] - finished[1] - theirs) / len(cells)
 
 
 @pytest.mark.benchmark(group="whole runs")

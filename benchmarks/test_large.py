@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression, Ridge, SGDRegressor
+from threadpoolctl import threadpool_limits
 
 import regbench
 from regbench.harness.tuning import tuned
@@ -37,9 +38,11 @@ def verdict(model, data):
 
 
 @pytest.mark.benchmark(group="1,048,576 × 32, one epoch")
-def test_blas_product(measure, staged):
+@pytest.mark.parametrize(("name", "threads"), [("blas", None), ("blas, one thread", 1)])
+def test_blas_product(measure, staged, name, threads):
     X, w = staged[0].X, np.ones(32, np.float32)
-    product = measure("blas", lambda: X @ w, rounds=100, warmup_rounds=3)
+    with threadpool_limits(threads):
+        product = measure(name, lambda: X @ w, rounds=100, warmup_rounds=3)
     assert np.allclose(product, X.sum(1), atol=1e-4)
 
 
@@ -50,6 +53,14 @@ def test_epoch(measure, staged, recipe, name):
     ours, plain = (load_backend(n).regressor.prepare(problem, one_epoch) for n in (name, "numpy"))
     fit = measure(f"epoch {name}", ours.train, rounds=100, warmup_rounds=3)
     assert deviation(fit, plain.train(), problem) < 1e-4
+
+
+@pytest.mark.benchmark(group="1,048,576 × 32, one epoch")
+def test_as_many_steps_within_the_cache(measure, staged, recipe):
+    """Four batches, 32 times over: an epoch's arithmetic with no wait for memory."""
+    few = replace(staged[0], X=staged[0].X[: 4 * 8192], y=staged[0].y[: 4 * 8192])
+    trainer = load_backend("tape-xla").regressor.prepare(few, replace(recipe, epochs=32))
+    assert measure("cached", trainer.train, rounds=100, warmup_rounds=3).steps == 128
 
 
 @pytest.mark.benchmark(group="1,048,576 × 32, to a match")
