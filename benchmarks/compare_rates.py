@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import Counter
 from dataclasses import replace
 from multiprocessing import Process
 from pathlib import Path
@@ -61,21 +62,32 @@ def trial(folder):
     return old, new, replace(new, cells=others + run(folder / "slow", SLOWED, 2).cells)
 
 
+def tally(title, groups):
+    """Each group of trials makes one comparison, with a run a side from every trial."""
+    alarms, caught, words = 0, 0, Counter()
+    for group in groups:
+        old, new, slow = zip(*group, strict=True)
+        unchanged = compare_runs(old, new, 0.25)
+        alarms += unchanged.regression
+        words.update(str(t.change) for t in unchanged.timings if t.measure == "warm")
+        slowed = (t for t in compare_runs(old, slow, 0.25).timings if SLOWED in t.cell)
+        caught += any(timing.change == "slower" for timing in slowed)
+    print(f"{title}, of {len(groups)}: false alarms {alarms}; twice as slow, caught {caught}")
+    print(f"  unchanged warm fits: {dict(words)}")
+
+
 def main(folder):
     Process(target=neighbour, daemon=True).start()
-    runs = [trial(folder / str(number)) for number in range(PAIRS)]
-    alarms = sum(compare_runs([old], [new], 0.25).regression for old, new, _ in runs)
-    timings = (compare_runs([old], [slow], 0.25).timings for old, _, slow in runs)
-    caught = sum(any(t.change == "slower" and SLOWED in t.cell for t in ts) for ts in timings)
-    print(f"false alarms: {alarms} of {PAIRS}; twice as slow, caught: {caught} of {PAIRS}")
-    alike = grouped(
-        (cell for old, new, _ in runs for cell in old.cells + new.cells), lambda c: c.id
-    )
+    trials = [trial(folder / str(number)) for number in range(PAIRS)]
+    tally("one run a side", [[each] for each in trials])
+    draw = random.Random(0)
+    tally("five runs a side, resampled", [draw.sample(trials, 5) for _ in range(100)])
+    cells = (cell for old, new, _ in trials for cell in old.cells + new.cells)
+    alike = grouped(cells, lambda cell: cell.id).values()
     for measure in ("warm", "first"):
-        spreads = [statistics.stdev(Pair(measure, c, c).logs(c)) for c in alike.values()]
-        print(
-            f"{measure}: sd of the log time between runs {min(spreads):.2f} to {max(spreads):.2f}"
-        )
+        for scale in (Pair.logs, Pair.levels):
+            sds = [statistics.stdev(scale(Pair(measure, runs, runs), runs)) for runs in alike]
+            print(f"{measure}, sd of {scale.__name__}: {min(sds):.2f} to {max(sds):.2f}")
 
 
 if __name__ == "__main__":

@@ -65,6 +65,15 @@ def test_a_slowdown_is_not_hidden_by_a_core_that_sped_up():
     assert not compared([old], [cell(seconds=1.6, pace_s=(1.0,) * 7)]).regression
 
 
+def test_repeats_settle_it_on_a_machine_whose_own_speed_swings():
+    def side(slowdown):
+        paces = (1.0, 2.0) * 4
+        return [run(cell(seconds=slowdown * p**0.5, pace_s=(p,) * 7)) for p in paces]
+
+    assert warm(compare_runs(side(1), side(1), 0.2)) == ["same"]
+    assert warm(compare_runs(side(1), side(1.21), 0.2)) == ["slower"]
+
+
 FAILED = {"status": Status.FAILED, "verdict": None, "reason": "why"}
 
 

@@ -57,9 +57,21 @@ class Pair:
             logs.append(math.log(median(sample / pace for sample, pace in paced)))
         return logs
 
+    @property
+    def paced(self) -> bool:
+        """Another machine's pace is part of what is being compared, so it is left in."""
+        cells = (*self.old, *self.new)
+        return len({cell.machine for cell in cells}) == 1 and all(cell.pace_s for cell in cells)
+
+    def levels(self, side: Sequence[Cell]) -> list[float]:
+        """What the ratio is made of. A fit also waits for memory, so half of the pace counts."""
+        if not self.paced:
+            return self.logs(side)
+        return [fmean(both) for both in zip(self.logs(side), self.paced_logs(side), strict=True)]
+
     def scatter(self) -> tuple[float, int]:
         """The sum of squares between runs of one side, and its degrees of freedom."""
-        sides = [self.logs(side) for side in (self.old, self.new) if len(side) > 1]
+        sides = [self.levels(side) for side in (self.old, self.new) if len(side) > 1]
         return sum(variance(s) * (len(s) - 1) for s in sides), sum(len(s) - 1 for s in sides)
 
 
@@ -95,7 +107,7 @@ def _timing(pair: Pair, pooled: float, z: float, threshold: float) -> Timing:
         sum((between + own) / len(side) for own, side in zip(within, sides, strict=True))
     )
     old, new = (fmean(pair.logs(side)) for side in sides)
-    readings = _readings(pair, new - old)
+    readings = _readings(pair)
     low, high = math.exp(min(readings) - z * error), math.exp(max(readings) + z * error)
     ratio, limit, change = math.exp(readings[0]), 1 + threshold, Change.INCONCLUSIVE
     if low > 1 and ratio > limit:
@@ -114,14 +126,11 @@ def _within(samples: Sequence[float]) -> float:
     return sampling_variance(samples) + interrupted
 
 
-def _readings(pair: Pair, measured: float) -> list[float]:
+def _readings(pair: Pair) -> list[float]:
     """The log ratio's estimate, then what else it may be, given the machine's state."""
-    cells, readings = (*pair.old, *pair.new), [measured]
-    # Another machine's pace is part of what is being compared.
-    if len({cell.machine for cell in cells}) == 1 and all(cell.pace_s for cell in cells):
-        paced = fmean(pair.paced_logs(pair.new)) - fmean(pair.paced_logs(pair.old))
-        # A fit also waits for memory, so it is taken to follow its core's speed by half to all.
-        readings = [(measured + paced) / 2, paced]
+    cells = (*pair.old, *pair.new)
+    scales = (pair.levels, pair.paced_logs) if pair.paced else (pair.levels,)
+    readings = [fmean(scale(pair.new)) - fmean(scale(pair.old)) for scale in scales]
     wake_up = min(1.0, _WAKE_UP_S / min(min(pair.samples(cell)) for cell in cells))
     old, new = (
         fmean(math.log1p((cell.queued or 0) + wake_up * (cell.busy_cores or 0)) for cell in side)
