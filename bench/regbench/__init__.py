@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from regbench.auditing.audit import assert_trains, audit
+from regbench.auditing.result import Audit
 from regbench.exact.solution import Solution, solve
 from regbench.exact.solve_backend import SOLVE
 from regbench.findings.finding import Finding
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from regbench_backends.estimators.to_estimator import BackendRegressor
 
 __all__ = [
+    "Audit",
     "CheckResult",
     "Checker",
     "DataError",
@@ -42,6 +45,8 @@ __all__ = [
     "UsageError",
     "Verdict",
     "assert_matches",
+    "assert_trains",
+    "audit",
     "check",
     "check_backend",
     "encode",

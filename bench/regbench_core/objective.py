@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from regbench_core.errors import UsageError, unknown
+from regbench_core.losses import slopes
 
 Loss = Literal["mse", "mae", "huber", "quantile"]
 
@@ -74,17 +75,12 @@ class Objective:
         """Of each error, prediction − target. `xp` is the arrays' module, in NumPy's spelling."""
         if self.loss == "mse":
             return errors * errors
-        slopes = self.slopes(errors, xp)
-        return slopes * (errors - slopes / 2 if self.loss == "huber" else errors)
+        slope = self.slopes(errors, xp)
+        return slope * (errors - slope / 2 if self.loss == "huber" else errors)
 
     def slopes(self, errors: Any, xp: Any = np) -> Any:
         """The derivative of each loss."""
-        if self.loss == "mse":
-            return 2 * errors
-        low, high = self.slope_limits
-        if self.loss == "huber":
-            return xp.clip(errors, low, high)
-        return xp.sign(errors) * ((high - low) / 2) + (high + low) / 2
+        return slopes(self.loss, errors, xp, delta=self.delta, quantile=self.quantile)
 
     def __repr__(self) -> str:
         values = ((field, getattr(self, field.name)) for field in fields(self))

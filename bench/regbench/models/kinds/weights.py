@@ -24,6 +24,7 @@ class Pair:
     intercept_labels: Names
     may_be_kernel: bool  # it came as Keras' `get_weights` gives it: a list of NumPy arrays
     dtype: str | None  # where it is coarser than float64
+    has_intercept: bool
 
 
 def as_pair(model: Any) -> Pair | None:
@@ -51,6 +52,7 @@ def as_pair(model: Any) -> Pair | None:
         (*_labels(intercept), None)[0],
         may_be_kernel=isinstance(model, list) and not dtype.startswith("torch"),
         dtype=next((name for name in ("bfloat16", "float16", "float32") if name in dtype), None),
+        has_intercept=intercept is not None,
     )
 
 

@@ -1,0 +1,119 @@
+"""Say what a training function does, and whether it trains like another, or like a recipe."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from numbers import Integral
+from typing import TypedDict, Unpack
+
+from regbench.auditing import conclusion, obstacles, wording
+from regbench.auditing.comparison import Difference, Sides, differences
+from regbench.auditing.contact import accept, make_contact, responding
+from regbench.auditing.course import investigate
+from regbench.auditing.faults import CODES
+from regbench.auditing.inquiry import Inquiry, NotReproduced
+from regbench.auditing.obstacles import Obstacle
+from regbench.auditing.result import Audit
+from regbench.auditing.settings import Settings, settings_of_recipe
+from regbench.auditing.subject import OutOfCalls, Subject, Train
+from regbench_backends.recipe import Recipe
+from regbench_core.errors import UsageError, unknown
+
+_NEEDED = ("loss", "optimizer", "learning_rate", "schedule", "batch_size")
+
+
+class Options(TypedDict, total=False):
+    features: int | None
+    epochs: int
+    allow: str | Collection[str]
+
+
+def audit(
+    train: Train,
+    *,
+    like: Train | Recipe | None = None,
+    features: int | None = None,
+    epochs: int = 64,
+    allow: str | Collection[str] = (),
+    progress: Callable[[str, int], None] = lambda name, calls: None,
+) -> Audit:
+    """Run `train(X, y, epochs)` on small made-up data, and say what it does.
+
+    `like` is a function or a recipe to compare it with. `features` is the number of columns that
+    it needs, where that cannot be found. `epochs` is the length of the longest probe. `allow`
+    names findings that are meant, such as "held-out-tail".
+    """
+    allowed = {allow} if isinstance(allow, str) else set(allow)
+    for code in allowed - set(CODES):
+        raise unknown("finding", code, CODES)
+    for name, value in (("features", 1 if features is None else features), ("epochs", epochs)):
+        if not isinstance(value, Integral) or value < 1:
+            raise UsageError(f"{name} must be a whole number from 1 up, not {value!r}")
+    subject = Subject(train, progress)
+    other = None if like is None or isinstance(like, Recipe) else Subject(like, progress)
+    found = _audited(subject, features, epochs)
+    if isinstance(like, Recipe):
+        allowed |= {"held-out-tail"} if like.validation_fraction else set()
+        found = compared(found, settings_of_recipe(like), "the recipe")
+    elif other and found.explained:
+        found = _beside(found, _audited(other, features, epochs))
+    return replace(found, findings=tuple(f for f in found.findings if f.code not in allowed))
+
+
+def assert_trains(
+    train: Train, like: Train | Recipe | None = None, **options: Unpack[Options]
+) -> Audit:
+    """As `audit`, but a fault, a difference or an unexplained function raises AssertionError."""
+    __tracebackhide__ = True  # pytest then points at the caller
+    if not (found := audit(train, like=like, **options)):
+        raise AssertionError(str(found))
+    return found
+
+
+def _audited(subject: Subject, features: int | None, epochs: int) -> Audit:
+    try:
+        accepted = accept(subject, features)
+        if (response := responding(subject, accepted)) is None:
+            return conclusion.motionless(subject, accepted)
+        inquiry = Inquiry(subject, accepted, make_contact(subject, accepted, *response))
+        try:
+            return conclusion.explained(inquiry, accepted, investigate(inquiry, epochs))
+        except NotReproduced:
+            return conclusion.unexplained(inquiry, accepted)
+    except Obstacle as obstacle:
+        return conclusion.obstructed(subject, str(obstacle))
+    except OutOfCalls:
+        return conclusion.obstructed(subject, obstacles.OUT_OF_CALLS)
+
+
+def compared(new: Audit, old: Settings, name: str) -> Audit:
+    """A comparison never passes for want of knowledge."""
+    if not new.explained:
+        return replace(new, like=name)
+    is_function = isinstance(old, Audit)
+    listed = list(differences(Sides(new, old, "the old one" if is_function else name)))
+    for field in dict.fromkeys((*new.undetermined, *getattr(old, "undetermined", ()))):
+        message = f"It is not known whether they agree on {wording.named(field)}."
+        listed.append(Difference(field, message, matters=field in _NEEDED))
+    return replace(
+        new,
+        like=name,
+        differences=tuple(each for each in listed if each.matters),
+        remarks=tuple(each for each in listed if not each.matters),
+    )
+
+
+def _beside(new: Audit, old: Audit) -> Audit:
+    if not old.explained:
+        message = f"They cannot be compared, because {old.name} is not explained. Audit it alone to see why."
+        return replace(new, like=old.name, differences=(Difference("explained", message),))
+    found = compared(new, old, old.name)
+    own = {finding.code for finding in new.findings}
+    # A dropped batch and held-out rows are settings too, and have been compared as such.
+    only_old = [f for f in old.findings if f.code not in {*own, "dropped-batch", "held-out-tail"}]
+    faults = [
+        Difference(
+            "findings", f"The old code has a fault that the new one lacks, {f.code}: {f.message}"
+        )
+        for f in only_old
+    ]
+    return replace(found, differences=(*found.differences, *faults))

@@ -1,0 +1,159 @@
+"""The parts of a confirmed description that are faults, each with its evidence and its remedy."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from regbench.auditing.description import Description, Form
+from regbench.auditing.evidence import Evidence, misses
+from regbench.auditing.subject import Train
+from regbench.auditing.wording import share
+from regbench.findings.finding import Finding
+from regbench_core.text import counted, joined, printable
+
+CODES = (
+    "stale-gradients",
+    "broadcast-loss",
+    "dropped-batch",
+    "frozen-weight",
+    "rows-misaligned",
+    "held-out-tail",
+)
+
+
+@dataclass(frozen=True)
+class Fault:
+    code: str
+    healed: Form  # the same form without it
+    statement: str
+    advice: str
+    suspects: tuple[str, ...]  # patterns for the line to change, the most telling first
+
+
+def faults_in(form: Form, features: int) -> Iterator[Fault]:
+    feed = form.feed
+    if form.stale:
+        yield Fault(
+            "stale-gradients",
+            replace(form, stale=None),
+            "Gradients are never cleared, so each step uses the sum of all the gradients so far.",
+            "# Clear the gradients in every step, before the new ones are worked out. In PyTorch:\n"
+            "optimizer.zero_grad()",
+            (r"\.backward\(", r"grad\w*.*\+=|\b[dg]_?[wW]\w* *\+=|assign_add"),
+        )
+    if feed.pairing == "broadcast":
+        yield Fault(
+            "broadcast-loss",
+            form.fed(pairing="aligned"),
+            "The loss compares every prediction with every target in the batch, as happens when "
+            "the shapes (n, 1) and (n,) broadcast to (n, n). Training then learns only the "
+            "centre of y, and drives the coefficients to 0.",
+            "# Give the targets the shape of the predictions, before the loss:\n"
+            "y = y.reshape(-1, 1)",
+            (r"(loss|cost|err)\w*.*( - |, )y", r" - y|\by\w* - ", r"(loss|cost) *="),
+        )
+    if feed.pairing == "misaligned":
+        yield Fault(
+            "rows-misaligned",
+            form.fed(pairing="aligned", shuffled=bool(feed.batch)),
+            "X and y are not shuffled together, so rows are trained against other rows' targets.",
+            "# Draw one order, and take both X and y in it:\n"
+            "order = np.random.permutation(len(X))\nX, y = X[order], y[order]",
+            (r"shuffle\(|permutation\(|randperm\(",),
+        )
+    if feed.last != "kept":
+        batch = counted(feed.batch or 0, "row")
+        when = (
+            "even when it is full"
+            if feed.last == "always-dropped"
+            else f"when it has fewer than {batch}"
+        )
+        nothing = f" On fewer than {batch} it trains nothing." * (feed.last == "dropped")
+        yield Fault(
+            "dropped-batch",
+            form.fed(last="kept"),
+            f"The last batch of each epoch is left out {when}.{nothing}",
+            "# Turn off drop_last or drop_remainder, or let the loop reach the last row:\n"
+            f"for start in range(0, len(X), {feed.batch}):",
+            (r"drop_last|drop_remainder|steps_per_epoch", r"range\(.*(//| - )", r"//|int\(.*/"),
+        )
+    if form.frozen:
+        yield frozen(form, features)
+    if feed.holdout:
+        part = f"{'a random' if feed.holdout.at_random else 'the last'} {100 * feed.holdout.fraction:.3g}%"
+        yield Fault(
+            "held-out-tail",
+            form.fed(holdout=None),
+            f"It never trains on {part} of the rows.",
+            "# To train on every row, remove the split. If it is meant, say so with\n"
+            '# allow="held-out-tail", or --allow held-out-tail from the shell.',
+            (
+                r"validation_split|train_test_split|random_split",
+                r"\[ *:-?\w+ *\]",
+                r"0\.\d+ *\* *(len|n\b)",
+            ),
+        )
+
+
+def frozen(form: Form, features: int) -> Fault:
+    if len(form.frozen) > features:
+        statement = "No weight ever moves, on as many as 4,096 rows."
+        advice = (
+            "# Apply the gradients in every step, to the model that is returned, at a rate above 0.\n"
+            "# If short batches are dropped, check that the batch size is under 4,096. In PyTorch:\n"
+            "optimizer.step()"
+        )
+    else:
+        names = [f"the coefficient of X[:, {at}]" for at in form.frozen if at < features]
+        names = ["the coefficients"] * (len(names) == features > 1) or names
+        names += ["the bias"] * (features in form.frozen)
+        statement = f"Training never moves {joined(names)}, while it does move the other weights."
+        advice = (
+            "# Every variable must be trainable, watched by the tape and handed to the optimizer.\n"
+            + "# If no bias is meant, build the model without one, or return (coef, None).\n"
+            * (features in form.frozen)
+            + "optimizer.apply_gradients(zip(gradients, [kernel, bias]))"
+        )
+    suspects = (
+        r"trainable *= *False|requires_grad\w*\W+False|stop_gradient|detach\(\)\)|tf\.constant\(|var_list",
+        r"apply_gradients|\.gradient\(|optim\.\w+\(",
+        r"-=",
+    )
+    return Fault("frozen-weight", replace(form, frozen=()), statement, advice, suspects)
+
+
+def evidence_for(fault: Fault, best: Description, evidence: Evidence) -> str | None:
+    """The probe that tells most clearly. None if no probe that was replayed exactly does."""
+    own, healed = misses(best, evidence), misses(replace(best, form=fault.healed), evidence)
+    tells = (healed.beyond_rounding > 1) & own.is_exact & evidence.is_finite
+    if not tells.any():
+        return None
+    at = int(np.argmax(tells * (1 + np.minimum(healed.of_movement, 1) - own.of_movement)))
+    return (
+        f"After {evidence.observations[at].probe}, a replay with this fault gives the function's "
+        f"weights to {share(own.of_movement[at])}, and one without it misses by "
+        f"{share(healed.of_movement[at])} of their movement."
+    )
+
+
+def as_finding(fault: Fault, evidence: str, train: Train) -> Finding:
+    return Finding(fault.code, f"{fault.statement} {evidence}", _place(fault, train) + fault.advice)
+
+
+def _place(fault: Fault, train: Train) -> str:
+    """The replay proves the fault. The line is found from its look alone, so it is a suggestion."""
+    function = inspect.unwrap(getattr(train, "func", train))
+    try:
+        source, first = inspect.getsourcelines(function)
+        file = Path(inspect.getfile(function)).name
+    except (OSError, TypeError):
+        return ""
+    for pattern in fault.suspects:
+        for number, line in enumerate(source[1:], first + 1):
+            if re.search(pattern, line.partition("#")[0]):
+                return f"# The likely place is {printable(file)}, line {number}:\n#     {printable(line.strip())}\n"
+    return ""

@@ -1,0 +1,157 @@
+"""An audit in progress: the evidence so far, and the description that reproduces it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from regbench.auditing.catalogue import Known, first_forms, neighbours
+from regbench.auditing.contact import Acceptance, Contact, same
+from regbench.auditing.description import Description, Feed, Form, Scaler
+from regbench.auditing.designs import Design, opening, ranges
+from regbench.auditing.evidence import Evidence, expected, misses
+from regbench.auditing.obstacles import Obstacle, what_happened
+from regbench.auditing.probe import Observation, Probe
+from regbench.auditing.scalers import Units
+from regbench.auditing.search import refitted, reproduces, search
+from regbench.auditing.subject import CallFailed, Subject
+from regbench_core.arrays import Array
+
+
+class NotReproduced(Exception):
+    """No description was found. The inquiry holds the nearest."""
+
+
+class Inquiry:
+    def __init__(self, subject: Subject, accepted: Acceptance, contact: Contact) -> None:
+        self.subject, self.contact, self.features = subject, contact, accepted.features
+        self.known = Known(
+            contact.smallest.layout == "varied", contact.tail, features=self.features, has_few_rows=contact.smallest.rows <= 4
+        )
+        self._starts: dict[int | None, Array | None] = {}  # under None where the rows do not matter
+        above, below = contact.first_steps
+        start = self._read_start()
+        first = tuple(replace(each, start=start) for each in contact.first_steps)
+        rough = (above.weights + below.weights) / 2 if start is None else start
+        if start is None and (unmoved := self._unmoved(above, below)):
+            rough, first = unmoved.weights, (*first, unmoved)
+        self.evidence = Evidence(first, rough, accepted.products)
+        self.step = float(np.abs(above.weights - below.weights).max() / 2)
+        scaler = Scaler("standard", contact.returns_scaler) if self.known.may_scale else None
+        self.best = Description(
+            Form(feed=Feed(scaler=scaler)), {"learning_rate": 1e-3}, tuple(rough)
+        )
+
+    def _read_start(self) -> Array | None:
+        """Zero epochs give the initial weights, unless that fails, or trains all the same."""
+        self._starts[None] = None
+        if self.contact.returns_scaler and self.contact.first_start.any():
+            return None  # they would come back in the units of each probe
+        above, below = (replace(each.probe, epochs=0) for each in self.contact.first_steps)
+        try:
+            start = self._call(above)
+            if same(start, self.contact.first_start).all():
+                self._starts = {None: start}
+            elif same(start, self._call(below)).all():  # it draws a shuffle before its weights
+                self._starts = {above.rows: start}
+            else:
+                return None
+        except CallFailed:
+            return None
+        return start
+
+    def _unmoved(self, above: Observation, below: Observation) -> Observation | None:
+        """Zero epochs in the first probe's units, if they lie between its two first steps."""
+        if not (self.contact.returns_scaler and np.isfinite(self.contact.first_start).all()):
+            return None
+        seen = self.observe(replace(above.probe, epochs=0))
+        off_centre = np.linalg.norm(above.weights + below.weights - 2 * seen.weights)
+        return seen if off_centre < 0.7 * np.linalg.norm(above.weights - below.weights) else None
+
+    def _call(self, probe: Probe) -> Array:
+        return self.subject(probe.X, probe.y, probe.epochs).weights
+
+    def observe(self, probe: Probe) -> Observation:
+        try:
+            if None not in self._starts and probe.rows not in self._starts:
+                self._starts[probe.rows] = self._call(replace(probe, epochs=0))
+            return Observation(probe, self._call(probe), self._start_of(probe.rows))
+        except CallFailed as failure:
+            raise Obstacle(
+                f"It ran at first, but when it was asked for {probe}, {what_happened(failure)}. "
+                "It must train for any number of epochs, on rows that may be few, alike or far "
+                "from its initial predictions."
+            ) from None
+
+    def _start_of(self, rows: int) -> Array | None:
+        return self._starts.get(rows, next(iter(self._starts.values())))
+
+    def built(self, design: Design) -> Probe:
+        read, scaler = self._start_of(design.rows), self.best.form.feed.scaler
+        start = self.best.start if read is None else read
+
+        def aim(probe: Probe) -> Array:
+            X, y = probe.distinct_X, probe.distinct_y
+            return np.asarray(Units.learnt(scaler, probe.X, probe.y).rows(X, y)[0] @ start)
+
+        return (
+            ranges(self.evidence.products, self.known.may_scale)
+            .limited(design)
+            .built(self.features, aim)
+        )
+
+    def begin(self) -> None:
+        """Describe the steps that it takes on the fewest rows."""
+        designs = opening(self.contact.smallest, min(self.step, 0.01))
+        self.evidence = self.evidence.added(*(self.observe(self.built(each)) for each in designs))
+        self._note_still_weights()
+        self._search(first_forms(replace(self.best.form, frozen=self.known.still), self.known))
+
+    def _note_still_weights(self) -> None:
+        weights = self.evidence.weights[self.evidence.is_finite]
+        still = np.flatnonzero(same(weights, weights[0]).all(0))
+        self.known = replace(self.known, still=tuple(still.tolist()))
+
+    def add(self, *observations: Observation) -> bool:
+        """Take more evidence in, and say whether the description stood as it was."""
+        self.evidence = self.evidence.added(*observations)
+        if reproduces(self.best, self.evidence):
+            return True
+        if polished := refitted(self.best, self.best.form, self.evidence):
+            self.best = polished
+        else:
+            self._search([self.best.form, *neighbours(self.best.form, self.known)])
+        return False
+
+    def _search(self, forms: Iterable[Form]) -> None:
+        self.best = search(self.best, forms, self.evidence, self.known)
+        if not reproduces(self.best, self.evidence):
+            raise NotReproduced
+
+    def draws(self, shapes: Sequence[Design], each: int) -> list[Probe]:
+        """Probes of these shapes, with errors and features of all sizes."""
+        limits = ranges(self.evidence.products, self.known.may_scale)
+        step = self.best.values["learning_rate"]
+        streams = [
+            limits.draws(shape, step, self.subject.calls * 100 + at)
+            for at, shape in enumerate(shapes)
+        ]
+        return [self.built(next(stream)) for stream in streams for _ in range(each)]
+
+    def most_telling(
+        self, probes: Sequence[Probe], rivals: Sequence[Description]
+    ) -> tuple[Probe, int]:
+        """The probe that would rule out the most rivals if the description is right, and how many.
+
+        Of equals the first is taken. None is taken on which the weights would run wild.
+        """
+        unseen = np.zeros(self.features + 1)
+        planned = self.evidence.of(
+            *(Observation(p, unseen, self._start_of(p.rows)) for p in probes)
+        )
+        foreseen = expected(self.best, planned)
+        beyond = np.array([misses(rival, foreseen).beyond_rounding for rival in rivals])
+        is_tame = (np.abs(foreseen.weights) < 1e7).all(1)
+        ruled_out = (beyond > 1.5).sum(0) * is_tame
+        at = int(np.argmax(ruled_out + is_tame / 2 + np.minimum(beyond, 4).mean(0) / 10))
+        return probes[at], int(ruled_out[at])

@@ -1,0 +1,138 @@
+"""The simplest description that reproduces the evidence, and the others that do so too."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from regbench.auditing.catalogue import Known, neighbours
+from regbench.auditing.description import Description, Form, Reduction
+from regbench.auditing.evidence import Evidence, misses, short_part
+from regbench.auditing.fitting import Fitted, Fitter
+
+# What one more value must gain before the search follows it. Rounds without progress ask for
+# more, which leads back to simpler forms and so out of a wrong branch.
+_COSTS_OF_A_PART = (10, 40, 10, 100, 40, 100)
+_FITTED_IN_A_ROUND = 10
+_MOST_ROUNDS, _MOST_IDLE_ROUNDS = 16, len(_COSTS_OF_A_PART)
+_AS_SIMPLE = 0.35  # a form that is this much less simple is still a rival
+
+
+def reproduces(description: Description, evidence: Evidence) -> bool:
+    short = short_part(evidence, description)
+    return misses(description, short).reproduced and (
+        short is evidence or misses(description, evidence).reproduced
+    )
+
+
+def refitted(
+    near: Description, form: Form, evidence: Evidence, held: Collection[str] = ()
+) -> Description | None:
+    """The form with values that reproduce the evidence, if some are found. `held` values stay."""
+    short = short_part(evidence, replace(near, form=form))
+    found = near if form == near.form else Fitter(form, short).guess(near, held)
+    found = Fitter(form, short).fit(found, held).description
+    if not misses(found, short).reproduced:
+        return None
+    if short is evidence or misses(found, evidence).reproduced:
+        return found
+    found = Fitter(form, evidence).fit(found, held).description
+    return found if misses(found, evidence).reproduced else None
+
+
+def search(
+    near: Description, forms: Iterable[Form], evidence: Evidence, known: Known
+) -> Description:
+    """Best first, one change at a time. Where nothing reproduces, the nearest that was found."""
+    tried: dict[Form, Fitted] = {}
+    followed: set[Form] = set()
+    idle, lowest = 0, float("inf")
+    for _ in range(_MOST_ROUNDS):
+        for fitted, is_right in _fits(
+            near, [form for form in forms if form not in followed], evidence
+        ):
+            if is_right:
+                return simplest(fitted.description, evidence, known)
+            form = fitted.description.form
+            tried[form] = min(fitted, tried.get(form, fitted), key=_cost)
+        score = min(map(_score, tried.values()))
+        idle, lowest = 0 if score < 0.97 * lowest else idle + 1, score
+        waiting = [fitted for form, fitted in tried.items() if form not in followed]
+        if idle >= _MOST_IDLE_ROUNDS or not waiting:
+            break
+        near = min(waiting, key=partial(_score, idle=idle)).description
+        followed.add(near.form)
+        forms = neighbours(near.form, known)
+    # Small gains from added parts would only dress a wrong description up.
+    plainest = min(tried.values(), key=lambda f: f.cost * (1 + f.description.form.complexity / 15))
+    return plainest.description
+
+
+def _fits(
+    near: Description, forms: list[Form], evidence: Evidence
+) -> Iterator[tuple[Fitted, bool]]:
+    """The most promising first. Only what passes the short probes is fitted to the long."""
+    short = short_part(evidence, near)
+    rough = [_roughly(near, form, short) for form in forms]
+    if short is not evidence and misses(near, short).reproduced:  # the long ones must choose
+        fitters = [Fitter(e.description.form, evidence) for e in rough if e.misfit < short.weights.size]
+        rough, short = [each.fit(each.guess(near), rounds=0) for each in fitters], evidence
+    rough.sort(key=lambda each: _score(each) - (each.cost - each.misfit) * 0.8)
+    for each in rough[:_FITTED_IN_A_ROUND]:
+        form = each.description.form
+        fitted = Fitter(form, short).fit(each.description)
+        if short is not evidence:
+            rounds = 12 * misses(fitted.description, short).reproduced
+            fitted = Fitter(form, evidence).fit(fitted.description, rounds=rounds)
+        yield fitted, reproduces(fitted.description, evidence)
+    if short is evidence:  # these are fitted no further, but the search may come back to them
+        yield from ((each, False) for each in rough[_FITTED_IN_A_ROUND:])
+
+
+def _roughly(near: Description, form: Form, short: Evidence) -> Fitted:
+    """The first few steps are smooth in the values, so they lead the way to the rest."""
+    fitter = Fitter(form, short)
+    guess = fitter.guess(near)
+    led = Fitter(form, short_part(short, guess, steps=3)).fit(guess, rounds=2).description
+    return fitter.fit(min((fitter.fit(each, rounds=0) for each in (guess, led)), key=_cost).description, rounds=1)
+
+
+def simplest(found: Description, evidence: Evidence, known: Known) -> Description:
+    simpler = [
+        form
+        for form in neighbours(found.form, known)
+        if form.complexity < found.form.complexity - 1e-9
+    ]
+    for form in sorted(simpler, key=lambda form: form.complexity):
+        if other := _if_near(found, form, evidence):
+            return simplest(other, evidence, known)
+    return found
+
+
+def rival_forms(found: Description, evidence: Evidence, known: Known) -> list[Description]:
+    """Other forms, about as simple, that the evidence does not rule out."""
+    limit = found.form.complexity + _AS_SIMPLE
+    forms = [
+        form
+        for form in neighbours(found.form, known)
+        if form.complexity <= limit
+        and form.feed.freedom <= found.form.feed.freedom
+        and form.feed.reduction in (Reduction("mean"), Reduction("sum"), found.form.feed.reduction)
+    ]
+    return [other for form in forms if (other := _if_near(found, form, evidence))]
+
+
+def _if_near(found: Description, form: Form, evidence: Evidence) -> Description | None:
+    """A few rounds show that most forms are far off, and save the rest of their fit."""
+    short = short_part(evidence, found)
+    rough = _roughly(found, form, short)
+    if rough.misfit > 3 * short.weights.size:
+        return None
+    return refitted(rough.description, form, evidence)
+
+
+def _cost(fitted: Fitted) -> float:
+    return fitted.cost
+
+
+def _score(fitted: Fitted, idle: int = 0) -> float:
+    return fitted.cost + _COSTS_OF_A_PART[idle] * fitted.description.form.complexity

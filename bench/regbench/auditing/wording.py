@@ -1,0 +1,212 @@
+"""Settings in plain words."""
+
+from collections.abc import Iterator
+
+from regbench.auditing.settings import Settings
+from regbench_core.text import counted, joined
+
+LOSSES = {
+    "mse": "squared error",
+    "mae": "absolute error",
+    "huber": "the Huber loss",
+    "rmse": "the root of the squared error (RMSE)",
+    "log-cosh": "the log-cosh loss",
+}
+OPTIMIZERS = {
+    "sgd": "SGD",
+    "adam": "Adam",
+    "adamw": "AdamW",
+    "rmsprop": "RMSprop",
+    "adagrad": "Adagrad",
+}
+SCALINGS = {
+    "none": "not scaled",
+    "standard": "standardised",
+    "sample-standard": "standardised, with n − 1 in the variance",
+    "min-max": "scaled to run from 0 to 1",
+    "max-abs": "divided by each column's largest size",
+    "max": "divided by each column's maximum",
+    "centre": "centred",
+    "whiten": "whitened",
+}
+_CLIPS = {
+    "value": "each value of the gradient is clipped",
+    "norm": "the norm of each variable's gradient is clipped",
+    "global-norm": "the norm of the whole gradient is clipped",
+}
+NAMES = {
+    "delta": "Huber's delta",
+    "convention": "whether the optimizer has Keras' form or PyTorch's",
+    "learning_rate": "the learning rate",
+    "beta_1": "beta_1",
+    "beta_2": "beta_2 (or rho)",
+    "epsilon": "epsilon",
+    "initial_accumulator": "the accumulator's first value",
+    "schedule_unit": "whether the rate changes at each step or each epoch",
+    "decay_steps": "the length of the schedule",
+    "decay_rate": "the factor that the rate is multiplied by",
+    "final_fraction": "the share of the rate that the schedule ends at",
+    "l2": "the L2 penalty",
+    "l1": "the L1 penalty",
+    "penalises_bias": "whether the bias is penalised",
+    "clipping": "the kind of clipping",
+    "clip_limit": "the limit of clipping",
+    "validation_fraction": "the share of rows held out",
+}
+
+
+def named(field: str) -> str:
+    return NAMES.get(field, f"the {field.replace('_', ' ')}")
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:.9g}"
+
+
+def share(value: float) -> str:
+    """A relative miss: a percentage where that can be read, and else one part in so many."""
+    if value >= 0.001:
+        return f"{float(f'{100 * min(value, 2):.2g}'):g}%"
+    return f"1 part in {float(f'{1 / max(value, 1e-9):.1g}'):,.0f}"
+
+
+def lines(s: Settings) -> Iterator[tuple[str, str]]:
+    """A label and a phrase for each aspect that is known."""
+    aspects = {
+        "Loss": loss(s),
+        "Optimizer": optimizer(s),
+        "Schedule": schedule(s),
+        "Penalty": penalty(s),
+        "Clipping": clipping(s),
+        "Batches": batches(s),
+        "Rows": rows(s),
+        "Inputs": inputs(s),
+        "Precision": s.precision and s.precision.replace("_", " "),
+        "Seeds": {
+            True: "it gives the same weights again under the same global seeds",
+            False: "it does not repeat under global seeds, because it draws from a generator "
+            "or a graph that has no seed",
+            None: None,
+        }[s.repeats],
+    }
+    return ((label, text) for label, text in aspects.items() if text)
+
+
+def loss(s: Settings) -> str | None:
+    if s.loss is None:
+        return None
+    name = LOSSES[s.loss] + (f" with delta {number(s.delta)}" if s.delta else "")
+    return name + (f", {reduction(s)}" if s.reduction else "")
+
+
+def reduction(s: Settings) -> str:
+    return {
+        "mean": "averaged over the batch",
+        "sum": "summed over the batch",
+        "dataset-mean": "summed over the batch and divided by the rows of the whole dataset",
+        "replica-means": f"averaged on each of {s.replicas} replicas, whose gradients are added up",
+    }[s.reduction or "mean"]
+
+
+def optimizer(s: Settings) -> str | None:
+    if s.optimizer is None:
+        return None
+    values = {
+        "learning rate": s.learning_rate,
+        "Nesterov momentum" if s.nesterov else "momentum": s.momentum,
+        "beta_1": s.beta_1,
+        "rho" if s.optimizer == "rmsprop" else "beta_2": s.beta_2,
+        "epsilon": s.epsilon,
+        "an accumulator that starts at": s.initial_accumulator,
+    }
+    given = [f"{name} {number(value)}" for name, value in values.items() if value]
+    return OPTIMIZERS[s.optimizer] + (f" with {joined(given, 6)}" if given else "") + convention(s)
+
+
+def convention(s: Settings) -> str:
+    if s.convention is None or (s.optimizer == "adagrad" and s.convention == "keras"):
+        return ""
+    library, is_keras = ("Keras", True) if s.convention == "keras" else ("PyTorch", False)
+    if s.optimizer == "sgd":
+        how = f"the rate is applied {'inside' if is_keras else 'outside'} the momentum"
+    elif s.optimizer in ("adam", "adamw"):
+        how = f"epsilon is added {'before' if is_keras else 'after'} bias correction"
+    else:
+        how = f"epsilon is added {'inside' if is_keras else 'outside'} the square root"
+    return f" ({how}, as in {library})"
+
+
+def schedule(s: Settings) -> str | None:
+    if s.schedule in (None, "constant"):
+        return s.schedule and "the rate is constant"
+    unit = s.schedule_unit or "step"
+    if s.schedule == "exponential" and not s.spans_run:
+        factor = f"multiplied by {number(s.decay_rate)}" if s.decay_rate else "lowered by a factor"
+        return f"the rate is {factor} after each {unit}"
+    how = {"linear": "in a straight line", "cosine": "along a cosine"}.get(
+        s.schedule or "", "exponentially"
+    )
+    end = (
+        ""
+        if s.final_fraction is None
+        else f" to {number(s.final_fraction)}" + " of its first value" * bool(s.final_fraction)
+    )
+    span = (
+        " over the whole run"
+        if s.spans_run
+        else f" over {number(s.decay_steps)} {unit}s"
+        if s.decay_steps
+        else ""
+    )
+    return f"the rate falls {how}{end}{span}" + (
+        f", changing at each {unit}" if s.schedule_unit else ""
+    )
+
+
+def penalty(s: Settings) -> str | None:
+    sizes = {"an L2 penalty": s.l2, "an L1 penalty": s.l1, "decoupled weight decay": s.weight_decay}
+    parts = [f"{name} of {number(size)}" for name, size in sizes.items() if size]
+    if not parts:
+        return "none" if s.l2 == s.l1 == s.weight_decay == 0 else None
+    reach = {True: ", on the bias too", False: ", not on the bias", None: ""}[s.penalises_bias]
+    twice = (
+        f" (the same as PyTorch's weight_decay={number(2 * s.l2)})"
+        if s.l2 and s.penalises_bias
+        else ""
+    )
+    return joined(parts) + reach + twice
+
+
+def clipping(s: Settings) -> str | None:
+    limit = f" at {number(s.clip_limit)}" if s.clip_limit else ""
+    if s.clipping is None:
+        return limit and f"the gradient is clipped{limit}"
+    return _CLIPS[s.clipping] + limit if s.clipping in _CLIPS else "none"
+
+
+def batches(s: Settings) -> str | None:
+    if not isinstance(s.batch_size, int):
+        return s.batch_size and "all the rows in one batch"
+    order = {True: ", shuffled", False: ", in the order given", None: ""}[s.shuffles]
+    return f"{counted(s.batch_size, 'row')} each{order}"
+
+
+def rows(s: Settings) -> str | None:
+    left = ["the last batch of each epoch"] * bool(s.drops_last_batch)
+    if s.held_out or s.validation_fraction:
+        part = f"{100 * s.validation_fraction:.3g}%" if s.validation_fraction else "part"
+        left.insert(0, f"{'a random' if s.held_out == 'random' else 'the last'} {part} of the rows")
+    if left:
+        return f"it leaves out {joined(left)}"
+    return "every row is used" if s.validation_fraction == 0 else None
+
+
+def inputs(s: Settings) -> str | None:
+    parts = []
+    if s.scaling:
+        parts.append(f"{'X and y are' if s.scales_targets else 'X is'} {SCALINGS[s.scaling]}")
+    if s.returns_scaling is False:
+        parts.append("the model that it returns must be given rows that are scaled in that way")
+    if s.fit_intercept is False:
+        parts.append("the model has no bias")
+    return "; ".join(parts)
