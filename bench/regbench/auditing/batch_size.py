@@ -5,10 +5,10 @@ from itertools import product
 
 from regbench.auditing.catalogue import REDUCTIONS, batchings, neighbours
 from regbench.auditing.description import Description, Holdout
-from regbench.auditing.evidence import misses
+from regbench.auditing.evidence import misses, reproduces
 from regbench.auditing.inquiry import Inquiry
 from regbench.auditing.probe import Observation
-from regbench.auditing.search import refitted, reproduces, search
+from regbench.auditing.search import refitted, search
 from regbench.auditing.threshold import last_holding
 
 
@@ -19,25 +19,39 @@ def find_batch_size(inquiry: Inquiry, fewest: int, most: int) -> None:
         rows = max(n for n in range(1, 4 * fewest) if feed.used(n) <= feed.batch)
         inquiry.known = replace(inquiry.known, one_step_rows=rows)
         return
+    too_few = [replace(each, start=each.weights) for each in inquiry.contact.too_few]
+    if not (inquiry.known.has_few_rows or inquiry.known.is_sized) and _drops_short_batches(inquiry):
+        inquiry.add(*too_few)
+        return
     test = _OneStep(inquiry)
-    rows = last_holding(test.holds, fewest, most, _likely(inquiry, fewest, most))
-    inquiry.best, is_full = test.accounts[0], rows == most
+    rows = last_holding(test.holds, fewest, most, _likely(inquiry, most))
     inquiry.known = replace(
-        inquiry.known, one_step_rows=None if is_full else rows, is_full_batch=is_full
+        inquiry.known, one_step_rows=None if rows == most else rows, is_full_batch=rows == most
     )
-    form = inquiry.best.form
-    inquiry.best = replace(
-        inquiry.best, form=replace(form, feed=next(batchings(form.feed, inquiry.known)))
-    )
-    too_few = (replace(each, start=each.weights) for each in inquiry.contact.too_few)
-    inquiry.add(*test.longer, *(too_few if fewest == inquiry.contact.smallest.rows else ()))
+    form = test.accounts[0].form
+    feed = next(batchings(form.feed, inquiry.known))
+    inquiry.best = replace(test.accounts[0], form=replace(form, feed=feed))
+    inquiry.add(*test.longer)
 
 
-def _likely(inquiry: Inquiry, fewest: int, most: int) -> list[int]:
-    if most > 16 * fewest > 10_000:
-        return [most] * 3
-    if fewest > 4:  # short batches are dropped, so a second step may need twice the rows
-        return [fewest, 2 * fewest - 1, 2 * fewest - 2]
+def _drops_short_batches(inquiry: Inquiry) -> bool:
+    """Then the fewest rows that train are the batch. One row short of three takes two steps."""
+    fewest, best = inquiry.contact.smallest, inquiry.best
+    layout = "mirrored" if inquiry.known.may_scale else "alike"
+    probe = inquiry.built(replace(fewest, layout=layout, rows=3 * fewest.rows - 1, error=1.5))
+    evidence = inquiry.evidence.added(inquiry.observe(probe))
+    used = best.form.feed.used(fewest.rows)
+    for shuffled, (batch, last) in product((False, True), ((used, "dropped"), (used - 1, "always-dropped"))):
+        if found := refitted(best, best.form.fed(batch=batch, last=last, shuffled=shuffled), evidence):
+            inquiry.best, inquiry.evidence = found, evidence
+            inquiry.known = replace(inquiry.known, one_step_rows=fewest.rows)
+            return True
+    return False
+
+
+def _likely(inquiry: Inquiry, most: int) -> list[int]:
+    if inquiry.known.is_full_batch:
+        return [most]
     kept = Holdout(inquiry.known.tail or 0).used
     return [most, *(n for n in range(1, 200) if kept(n) < kept(n + 1) and kept(n) in (16, 32, 64))]
 
@@ -93,7 +107,7 @@ class _OneStep:
         """Then it may be the description of the step that is wrong, and not their number."""
         alone = self.inquiry.evidence.of(seen)
         one, two = (
-            min(misses(each, alone).of_movement[0] for each in some)
+            min(misses(each, alone)[0].of_movement for each in some)
             for some in (self.accounts, two_steps)
         )
         return bool(one < two / 3)

@@ -64,7 +64,10 @@ class Known:
 def first_forms(base: Form, known: Known) -> Iterator[Form]:
     feeds, rarer = [base.feed], []
     if scaler := base.feed.scaler:  # on rows that vary, the feed matters from the first step
-        rarer = [replace(base.feed, pairing="broadcast"), *[replace(base.feed, batch=1)] * known.has_few_rows]
+        rarer = [
+            replace(base.feed, pairing="broadcast"),
+            *[replace(base.feed, batch=1)] * known.has_few_rows,
+        ]
         held = replace(base.feed, holdout=Holdout(known.tail or 0.2, at_random=not known.tail))
         split = [replace(held, scaler=replace(scaler, after_holdout=True)), held]
         feeds, rarer = (split, [*feeds, *rarer]) if known.tail else (feeds, [*rarer, split[0]])

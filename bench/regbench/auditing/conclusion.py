@@ -44,8 +44,7 @@ def explained(inquiry: Inquiry, accepted: Acceptance, confirmed: Confirmed) -> A
         if proof is None or not all(fault.code in others for others in codes):
             return _unproven(inquiry, accepted)
         findings.append(as_finding(fault, proof, subject.train))
-    found = misses(best, evidence)
-    exact = found.of_movement[np.array(found.is_exact)]
+    exact = [miss.of_movement for miss in misses(best, evidence) if miss.is_exact]
     sampled = len(evidence.observations) - len(exact)
     settings = replace(
         settings,
@@ -71,7 +70,7 @@ def explained(inquiry: Inquiry, accepted: Acceptance, confirmed: Confirmed) -> A
         findings=tuple(findings),
         undetermined=tuple(_worth_saying(undetermined, best.form)),
         limits=tuple(_limits(inquiry, confirmed, undetermined)),
-        miss=float(exact.max()),
+        miss=max(exact),
     )
 
 
@@ -136,19 +135,20 @@ def _precision(inquiry: Inquiry, accepted: Acceptance) -> str | None:
 
 def unexplained(inquiry: Inquiry, accepted: Acceptance) -> Audit:
     """The nearest description, and how far it misses."""
-    found, observations = misses(inquiry.best, inquiry.evidence), inquiry.evidence.observations
-    missed = found.beyond_rounding > 1
-    worst = int(np.argmax(np.where(missed, found.of_movement, -1)))
+    observations = inquiry.evidence.observations
+    pairs = zip(misses(inquiry.best, inquiry.evidence), observations, strict=True)
+    missed = {seen.probe: miss.of_movement for miss, seen in pairs if miss.beyond_rounding > 1}
+    worst = max(missed, key=missed.__getitem__)
     reason = (
         "No description that the audit knows gives the weights that it returns. The nearest is "
-        f"shown below, and is not what the function does: it misses {missed.sum()} of "
+        f"shown below, and is not what the function does: it misses {len(missed)} of "
         f"{len(observations)} probes, which are small sets of made-up rows. After "
-        f"{observations[worst].probe} it is off by {wording.share(found.of_movement[worst])} of the "
+        f"{worst} it is off by {wording.share(missed[worst])} of the "
         "weights' movement."
     )
     if not inquiry.known.is_sized and _ignores_epochs(inquiry):
         return obstructed(inquiry.subject, obstacles.IGNORES_EPOCHS)
-    return replace(_with_nearest(inquiry, accepted, reason), miss=float(found.of_movement[worst]))
+    return replace(_with_nearest(inquiry, accepted, reason), miss=missed[worst])
 
 
 def _unproven(inquiry: Inquiry, accepted: Acceptance) -> Audit:

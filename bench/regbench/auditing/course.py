@@ -132,7 +132,7 @@ def _moves_to_the_end(inquiry: Inquiry, probe: Probe) -> bool:
     foreseen = expected(inquiry.best, inquiry.evidence.of(earlier))
     whole = foreseen.of(replace(foreseen.observations[0], probe=probe))
     return bool(
-        np.abs(foreseen.weights).max() < 1e7 and misses(inquiry.best, whole).beyond_rounding[0] > 3
+        np.abs(foreseen.weights).max() < 1e7 and misses(inquiry.best, whole)[0].beyond_rounding > 3
     )
 
 
@@ -151,6 +151,7 @@ def _followed(inquiry: Inquiry) -> tuple[int, int]:
 
 def _decide(inquiry: Inquiry, calls: int) -> list[Rival]:
     """Run the probes on which the rivals disagree with the description, while there are any."""
+    inquiry.polish()
     inquiry.best = simplest(inquiry.best, inquiry.evidence, inquiry.known)
     rivals = rivals_of(inquiry)
     for _ in range(calls):
@@ -162,6 +163,7 @@ def _decide(inquiry: Inquiry, calls: int) -> list[Rival]:
             break
         stood = inquiry.add(inquiry.observe(probe))
         rivals = still_standing(rivals, inquiry) if stood else rivals_of(inquiry)
+    inquiry.polish()
     return rivals
 
 

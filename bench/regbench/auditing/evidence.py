@@ -1,8 +1,10 @@
 """What the function was seen to do, and how far a description's replay is from it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -57,69 +59,82 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Misses:
-    """One value for each observation."""
-
-    beyond_rounding: Array  # the worst weight's miss over its allowance; up to 1 is reproduced
-    of_movement: Array  # the miss, as a share of how far the weights moved
-    replayed: Array  # × weights
-    is_exact: tuple[bool, ...]  # or else the function's order of rows was only sampled
-
-    @property
-    def reproduced(self) -> bool:
-        return bool((self.beyond_rounding <= 1).all())
+class Miss:
+    beyond_rounding: float  # the worst weight's miss over its allowance; up to 1 is reproduced
+    of_movement: float  # the miss, as a share of how far the weights moved
+    is_exact: bool  # or else the function's order of rows was only sampled
 
 
-def copies(description: Description, count: int) -> Trials:
+_known: WeakKeyDictionary[Description, dict[tuple[Observation, str], Miss]] = WeakKeyDictionary()
+
+
+def misses(description: Description, evidence: Evidence) -> list[Miss]:
+    """One for each observation. None is replayed twice for the same description."""
+    known = _known.setdefault(description, {})
+    keys = [(each, evidence.products) for each in evidence.observations]
+    if new := [key for key in keys if key not in known]:
+        with np.errstate(all="ignore"):
+            found = _misses(description, evidence.of(*(each for each, _ in new)))
+            known.update(zip(new, found, strict=True))
+    return [known[key] for key in keys]
+
+
+def reproduces(description: Description, evidence: Evidence) -> bool:
+    parts = (short_part(evidence, description), evidence)
+    return all(miss.beyond_rounding <= 1 for part in parts for miss in misses(description, part))
+
+
+def _misses(description: Description, evidence: Evidence) -> Iterator[Miss]:
+    runs = runs_of(evidence.observations, description.form.feed)
+    once, least = _copies(description, 1), 2 * evidence.precision(runs)
+    replayed = replay(once, runs)[0]
+    nearest = [
+        own[np.nan_to_num(np.abs((replayed[own] - seen) / unit).max(1), nan=np.inf).argmin()]
+        for own, seen, unit in zip(runs.of_each, evidence.weights, least, strict=True)
+    ]
+    rounding = np.zeros_like(replayed)
+    chosen = np.sort(nearest)
+    rounding[chosen] = _rounding(
+        description, runs.only(chosen), replayed[chosen], evidence.products
+    )
+    starts = as_returned(runs, initial(runs, once.starts)[0])
+    for at, (run, seen) in enumerate(zip(nearest, evidence.weights, strict=True)):
+        weights, room = replayed[run], np.maximum(rounding[run], least[at])
+        if not runs.is_complete[at]:  # a few shuffles can miss the outliers of one weight
+            sample = replayed[runs.of_each[at]]
+            weights, room = sample.mean(0), room + _MARGIN * sample.std(0) + sample.std(0).max()
+        moved = max(np.linalg.norm(each - starts[run]) for each in (seen, weights))
+        sizes = np.array(
+            [np.abs((weights - seen) / room).max(), np.linalg.norm(weights - seen) / (moved or 1)]
+        )
+        if not evidence.is_finite[at]:  # then the replay need only blow up as well
+            blows_up = evidence.is_coarse or not (np.abs(weights) < _OVERFLOWS / 100).all()
+            sizes[:] = 0 if blows_up else np.inf
+        beyond, share = np.nan_to_num(sizes, nan=np.inf, posinf=np.inf).tolist()
+        yield Miss(beyond, share, runs.is_complete[at])
+
+
+def _rounding(description: Description, runs: Runs, plain: Array, products: str) -> Array:
+    """How far rounding may move each weight from the plain replay."""
+    noise = Rounding(products, _NOISY_REPLAYS, plain.shape[1])
+    noisy = replay(_copies(description, _NOISY_REPLAYS), runs, noise)
+    # Reading the weights rounds them too, and a scaler mixes them first.
+    trained = np.abs(np.linalg.solve(runs.matrices, (plain - runs.offsets)[..., None]))
+    read = 8 * STORED * ((np.abs(runs.matrices) @ trained)[..., 0] + np.abs(runs.offsets))
+    if description.form.feed.scaler:
+        read += read.max(1, keepdims=True)
+    return np.asarray(_MARGIN * np.sqrt(np.mean((noisy - plain) ** 2, axis=0)) + read)
+
+
+def _copies(description: Description, count: int) -> Trials:
     values = {name: np.full((count, 1, 1), value) for name, value in description.values.items()}
     return Trials(description.form, values, np.tile(description.start, (count, 1, 1)))
-
-
-def misses(description: Description, evidence: Evidence) -> Misses:
-    runs = runs_of(evidence.observations, description.form.feed)
-    once = copies(description, 1)
-    rounding = Rounding(evidence.products, _NOISY_REPLAYS, len(evidence.start))
-    with np.errstate(all="ignore"):
-        plain, begun = replay(once, runs)[0], initial(runs, once.starts)[0]
-        noisy = replay(copies(description, _NOISY_REPLAYS), runs, rounding)
-        starts = as_returned(runs, begun)
-        # Reading the weights rounds them too, and a scaler mixes them first.
-        trained = np.abs(np.linalg.solve(runs.matrices, (plain - runs.offsets)[..., None]))
-        read = 8 * STORED * ((np.abs(runs.matrices) @ trained)[..., 0] + np.abs(runs.offsets))
-        if description.form.feed.scaler:
-            read += read.max(1, keepdims=True)
-        allowed = _MARGIN * np.sqrt(np.mean((noisy - plain) ** 2, axis=0)) + read + 1e-30
-        found = []
-        for seen, least, own, is_complete in zip(
-            evidence.weights, evidence.precision(runs), runs.of_each, runs.is_complete, strict=True
-        ):
-            replayed, room = plain[own], np.maximum(allowed[own], 2 * least)
-            if not is_complete:
-                spread = replayed.std(0)  # a few shuffles can miss the outliers of one weight
-                replayed, room = (
-                    replayed.mean(0)[None],
-                    room.max(0) + _MARGIN * spread + spread.max(),
-                )
-            over = np.nan_to_num(np.abs(replayed - seen) / room, nan=np.inf).max(1)
-            nearest = replayed[over.argmin()]
-            moved = max(np.linalg.norm(each - starts[own[0]]) for each in (seen, nearest))
-            share = np.linalg.norm(nearest - seen) / (moved or 1)
-            if not (np.abs(seen) < _OVERFLOWS).all():  # then the replay need only blow up as well
-                share = (
-                    0.0
-                    if evidence.is_coarse or not (abs(nearest) < _OVERFLOWS / 100).all()
-                    else np.inf
-                )
-                over = np.array([share])
-            found.append((over.min(), share, nearest))
-    over, share, replayed = map(np.array, zip(*found, strict=True))
-    return Misses(over, np.nan_to_num(share, nan=np.inf, posinf=np.inf), replayed, runs.is_complete)
 
 
 def expected(description: Description, planned: Evidence) -> Evidence:
     """The same probes, with the weights that the description says they would return."""
     runs = runs_of(planned.observations, description.form.feed)
-    weights = replay(copies(description, 1), runs)[0]
+    weights = replay(_copies(description, 1), runs)[0]
     pairs = zip(planned.observations, runs.of_each, strict=True)
     return planned.of(*(replace(each, weights=weights[own[-1]]) for each, own in pairs))
 

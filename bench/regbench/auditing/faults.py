@@ -129,14 +129,17 @@ def frozen(form: Form, features: int) -> Fault:
 def evidence_for(fault: Fault, best: Description, evidence: Evidence) -> str | None:
     """The probe that tells most clearly. None if no probe that was replayed exactly does."""
     own, healed = misses(best, evidence), misses(replace(best, form=fault.healed), evidence)
-    tells = (healed.beyond_rounding > 1) & own.is_exact & evidence.is_finite
-    if not tells.any():
+    telling = [
+        (seen.probe, with_it.of_movement, without.of_movement)
+        for seen, with_it, without in zip(evidence.observations, own, healed, strict=True)
+        if with_it.is_exact and without.beyond_rounding > 1 and np.isfinite(seen.weights).all()
+    ]
+    if not telling:
         return None
-    at = int(np.argmax(tells * (1 + np.minimum(healed.of_movement, 1) - own.of_movement)))
+    probe, near, far = max(telling, key=lambda each: min(each[2], 1) - each[1])
     return (
-        f"After {evidence.observations[at].probe}, a replay with this fault gives the function's "
-        f"weights to {share(own.of_movement[at])}, and one without it misses by "
-        f"{share(healed.of_movement[at])} of their movement."
+        f"After {probe}, a replay with this fault gives the function's weights to {share(near)}, "
+        f"and one without it misses by {share(far)} of their movement."
     )
 
 

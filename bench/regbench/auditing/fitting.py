@@ -25,7 +25,7 @@ _GUESSES = {
     "beta_2": (0.999, 0.99, 0.9),
     "epsilon": (1e-10, 1e-8, 1e-7, 1e-5, 1e-3, 0.1),
     "initial_accumulator": (1e-3, 0.1, 10),
-    "delta": (0.03, 0.1, 0.3, 1, 3, 10, 100),
+    "delta": (0.03, 0.1, 0.25, 0.5, 1, 2, 4, 10, 100),
     "l2": (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1),
     "l1": (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1),
     "weight_decay": (1e-3, 0.01, 0.1, 1),
@@ -35,7 +35,7 @@ _GUESSES = {
     "decay_steps": (3, 10, 30, 100, 300, 1e3, 1e4, 1e5),
 }
 # These are fitted as log(1 − value), up to the given value, and the rest as their logarithm.
-_NEAR_ONE = {"momentum": 0.9995, "beta_1": 0.9995, "beta_2": 1 - 1e-6, "decay": 1 - 1e-9}
+_NEAR_ONE = {"momentum": 0.9995, "beta_1": 0.995, "beta_2": 1 - 1e-6, "decay": 1 - 1e-9}
 _IN_GRADIENT_UNITS = ("l2", "l1", "clip", "epsilon")
 # Past these an optimizer only mimics another: Adam with a huge ε is SGD with momentum.
 _HIGHEST = dict.fromkeys(("momentum", "beta_1", "decay", "floor"), 0.0) | {

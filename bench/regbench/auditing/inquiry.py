@@ -9,11 +9,12 @@ from regbench.auditing.catalogue import Known, first_forms, neighbours
 from regbench.auditing.contact import Acceptance, Contact, same
 from regbench.auditing.description import Description, Feed, Form, Scaler
 from regbench.auditing.designs import Design, opening, ranges
-from regbench.auditing.evidence import Evidence, expected, misses
+from regbench.auditing.evidence import Evidence, expected, misses, reproduces
+from regbench.auditing.fitting import Fitter
 from regbench.auditing.obstacles import Obstacle, what_happened
 from regbench.auditing.probe import Observation, Probe
 from regbench.auditing.scalers import Units
-from regbench.auditing.search import refitted, reproduces, search
+from regbench.auditing.search import refitted, search
 from regbench.auditing.subject import CallFailed, Subject
 from regbench_core.arrays import Array
 
@@ -26,7 +27,10 @@ class Inquiry:
     def __init__(self, subject: Subject, accepted: Acceptance, contact: Contact) -> None:
         self.subject, self.contact, self.features = subject, contact, accepted.features
         self.known = Known(
-            contact.smallest.layout == "varied", contact.tail, features=self.features, has_few_rows=contact.smallest.rows <= 4
+            contact.smallest.layout == "varied",
+            contact.tail,
+            features=self.features,
+            has_few_rows=contact.smallest.rows <= 4,
         )
         self._starts: dict[int | None, Array | None] = {}  # under None where the rows do not matter
         above, below = contact.first_steps
@@ -123,6 +127,12 @@ class Inquiry:
             self._search([self.best.form, *neighbours(self.best.form, self.known)])
         return False
 
+    def polish(self) -> None:
+        """Values that were merely near enough for new evidence are fitted to it."""
+        found = Fitter(self.best.form, self.evidence).fit(self.best, rounds=3).description
+        if reproduces(found, self.evidence):
+            self.best = found
+
     def _search(self, forms: Iterable[Form]) -> None:
         self.best = search(self.best, forms, self.evidence, self.known)
         if not reproduces(self.best, self.evidence):
@@ -150,7 +160,9 @@ class Inquiry:
             *(Observation(p, unseen, self._start_of(p.rows)) for p in probes)
         )
         foreseen = expected(self.best, planned)
-        beyond = np.array([misses(rival, foreseen).beyond_rounding for rival in rivals])
+        beyond = np.array(
+            [[each.beyond_rounding for each in misses(rival, foreseen)] for rival in rivals]
+        )
         is_tame = (np.abs(foreseen.weights) < 1e7).all(1)
         ruled_out = (beyond > 1.5).sum(0) * is_tame
         at = int(np.argmax(ruled_out + is_tame / 2 + np.minimum(beyond, 4).mean(0) / 10))

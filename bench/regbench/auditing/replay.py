@@ -36,6 +36,19 @@ class Runs:
     of_each: tuple[Index, ...]  # each observation's runs
     is_complete: tuple[bool, ...]
 
+    def only(self, chosen: Index) -> "Runs":
+        """These runs, which must be in rising order."""
+        arrays = {
+            name: value[chosen]
+            for name, value in vars(self).items()
+            if isinstance(value, np.ndarray)
+        }
+        shares = (
+            each[chosen[chosen < len(each)]]
+            for each in self.shares[: int(self.steps[chosen[0], 0])]
+        )
+        return Runs(**arrays, shares=tuple(shares), of_each=(), is_complete=())
+
 
 @lru_cache(maxsize=64)
 def runs_of(observations: tuple[Observation, ...], feed: Feed) -> Runs:

@@ -4,64 +4,61 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from regbench.auditing.catalogue import Known, neighbours
+from regbench.auditing.catalogue import Known, first_forms, neighbours
 from regbench.auditing.description import Description, Form, Reduction
-from regbench.auditing.evidence import Evidence, misses, short_part
+from regbench.auditing.evidence import Evidence, reproduces, short_part
 from regbench.auditing.fitting import Fitted, Fitter
 
 # What one more value must gain before the search follows it. Rounds without progress ask for
 # more, which leads back to simpler forms and so out of a wrong branch.
-_COSTS_OF_A_PART = (10, 40, 10, 100, 40, 100)
+_COSTS_OF_A_PART = (10, 40, 10, 100, 10, 40)
 _FITTED_IN_A_ROUND = 10
-_MOST_ROUNDS, _MOST_IDLE_ROUNDS = 16, len(_COSTS_OF_A_PART)
+_ROUNDS_TO_FIND, _ROUNDS_TO_MEND = 18, 4
 _AS_SIMPLE = 0.35  # a form that is this much less simple is still a rival
-
-
-def reproduces(description: Description, evidence: Evidence) -> bool:
-    short = short_part(evidence, description)
-    return misses(description, short).reproduced and (
-        short is evidence or misses(description, evidence).reproduced
-    )
 
 
 def refitted(
     near: Description, form: Form, evidence: Evidence, held: Collection[str] = ()
 ) -> Description | None:
     """The form with values that reproduce the evidence, if some are found. `held` values stay."""
+    if form == near.form and reproduces(near, evidence):
+        return near
     short = short_part(evidence, replace(near, form=form))
     found = near if form == near.form else Fitter(form, short).guess(near, held)
     found = Fitter(form, short).fit(found, held).description
-    if not misses(found, short).reproduced:
+    if not reproduces(found, short):
         return None
-    if short is evidence or misses(found, evidence).reproduced:
+    if short is evidence or reproduces(found, evidence):
         return found
     found = Fitter(form, evidence).fit(found, held).description
-    return found if misses(found, evidence).reproduced else None
+    return found if reproduces(found, evidence) else None
 
 
-def search(
-    near: Description, forms: Iterable[Form], evidence: Evidence, known: Known
-) -> Description:
+def search(near: Description, forms: Iterable[Form], evidence: Evidence, known: Known) -> Description:
     """Best first, one change at a time. Where nothing reproduces, the nearest that was found."""
     tried: dict[Form, Fitted] = {}
     followed: set[Form] = set()
-    idle, lowest = 0, float("inf")
-    for _ in range(_MOST_ROUNDS):
-        for fitted, is_right in _fits(
-            near, [form for form in forms if form not in followed], evidence
-        ):
+    first, idle, lowest = near, 0, float("inf")
+    for _ in range(_ROUNDS_TO_MEND if known.is_sized else _ROUNDS_TO_FIND):
+        for fitted, is_right in _fits(near, list(forms), evidence):
             if is_right:
                 return simplest(fitted.description, evidence, known)
             form = fitted.description.form
             tried[form] = min(fitted, tried.get(form, fitted), key=_cost)
-        score = min(map(_score, tried.values()))
-        idle, lowest = 0 if score < 0.97 * lowest else idle + 1, score
+        best = min(tried.values(), key=_score)
+        idle, lowest = 0 if _score(best) < 0.97 * lowest else idle + 1, _score(best)
         waiting = [fitted for form, fitted in tried.items() if form not in followed]
-        if idle >= _MOST_IDLE_ROUNDS or not waiting:
+        if idle >= len(_COSTS_OF_A_PART) or not waiting:
             break
+        if idle in (2, 4) and not known.is_sized:
+            # Choose the loss and the optimizer anew: beside the parts found, or stale gradients.
+            near = replace(first, values={"learning_rate": 1e-3})
+            base = replace(best.description.form, feed=first.form.feed)
+            forms = first_forms(base if idle == 2 else replace(first.form, stale="raw"), known)
+            continue
         near = min(waiting, key=partial(_score, idle=idle)).description
         followed.add(near.form)
-        forms = neighbours(near.form, known)
+        forms = [form for form in neighbours(near.form, known) if form not in followed]
     # Small gains from added parts would only dress a wrong description up.
     plainest = min(tried.values(), key=lambda f: f.cost * (1 + f.description.form.complexity / 15))
     return plainest.description
@@ -73,15 +70,17 @@ def _fits(
     """The most promising first. Only what passes the short probes is fitted to the long."""
     short = short_part(evidence, near)
     rough = [_roughly(near, form, short) for form in forms]
-    if short is not evidence and misses(near, short).reproduced:  # the long ones must choose
-        fitters = [Fitter(e.description.form, evidence) for e in rough if e.misfit < short.weights.size]
+    if short is not evidence and reproduces(near, short):  # the long ones must choose
+        fitters = [
+            Fitter(e.description.form, evidence) for e in rough if e.misfit < short.weights.size
+        ]
         rough, short = [each.fit(each.guess(near), rounds=0) for each in fitters], evidence
     rough.sort(key=lambda each: _score(each) - (each.cost - each.misfit) * 0.8)
     for each in rough[:_FITTED_IN_A_ROUND]:
         form = each.description.form
         fitted = Fitter(form, short).fit(each.description)
         if short is not evidence:
-            rounds = 12 * misses(fitted.description, short).reproduced
+            rounds = 12 * reproduces(fitted.description, short)
             fitted = Fitter(form, evidence).fit(fitted.description, rounds=rounds)
         yield fitted, reproduces(fitted.description, evidence)
     if short is evidence:  # these are fitted no further, but the search may come back to them
@@ -93,7 +92,9 @@ def _roughly(near: Description, form: Form, short: Evidence) -> Fitted:
     fitter = Fitter(form, short)
     guess = fitter.guess(near)
     led = Fitter(form, short_part(short, guess, steps=3)).fit(guess, rounds=2).description
-    return fitter.fit(min((fitter.fit(each, rounds=0) for each in (guess, led)), key=_cost).description, rounds=1)
+    return fitter.fit(
+        min((fitter.fit(each, rounds=0) for each in (guess, led)), key=_cost).description, rounds=1
+    )
 
 
 def simplest(found: Description, evidence: Evidence, known: Known) -> Description:
