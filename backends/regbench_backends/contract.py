@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regbench_backends.drift import deviation, probe_rows
+from regbench_backends.drift import deviation, drift_limit, probe_rows
 from regbench_backends.on_numpy.numpy_backend import NumpyTrainer
 from regbench_backends.protocol import Fit, Problem
 from regbench_backends.recipe import Recipe
@@ -127,7 +127,7 @@ def _check_clause(backend: Backend, clause: Clause, placement: Placement) -> Non
     _expect(first.device == str(placement.device), f"it ran on {first.device}")
 
     exact = stage(*rows, recipe, CPU_FLOAT64)[0]
-    tolerance = 1e-9 if dtype == "float64" else 1e-4
+    tolerance = {"float64": 1e-9, "float32": 1e-4}.get(dtype, drift_limit(placement.precision))
     for label, fit in (("the first fit", first), ("a warm fit", traced)):
         if support.is_held_to_numpy:
             expected = NumpyTrainer(exact, recipe).train(trace=True)

@@ -12,9 +12,21 @@ from regbench_backends.protocol import Fit, Prepare, Problem
 from regbench_backends.recipe import Recipe
 from regbench_backends.training.staging import stage
 from regbench_core.arrays import Array
-from regbench_core.placement import CPU_FLOAT64, Placement
+from regbench_core.placement import CPU_FLOAT64, Placement, Precision
 
 DRIFT_LIMIT = 1e-3
+# On the way to a gradient, mixed precision rounds the rows, the weights, the bias, the product,
+# the sum and the loss's slope, uses the rounded rows again, and rounds the gradient.
+_ROUNDINGS = 8
+_CLEARANCE = 8.0  # further than the probe's nine steps can move a prediction
+
+
+def drift_limit(precision: Precision) -> float:
+    """In mixed precision, what all of a step's roundings give if they all err the same way.
+
+    The probe stays far from its optimum, so nothing cancels and relative errors simply add.
+    """
+    return _ROUNDINGS * precision.roundoff if precision.is_mixed else DRIFT_LIMIT
 
 
 def probe_rows(rows: int = 77, targets: int = 2) -> tuple[Array, Array]:
@@ -37,8 +49,12 @@ def probe_recipe(recipe: Recipe) -> Recipe:
 def drift(prepare: Prepare, recipe: Recipe, placement: Placement) -> float:
     """The worse of a first and a warm fit, since warm fits are what is timed."""
     recipe = probe_recipe(recipe)
-    trainer = prepare(stage(*probe_rows(), recipe, placement)[0], recipe)
-    problem = stage(*probe_rows(), recipe, CPU_FLOAT64)[0]
+    given, problem = (stage(*probe_rows(), recipe, each)[0] for each in (placement, CPU_FLOAT64))
+    if placement.precision.is_mixed and recipe.objective.loss != "mse":
+        # The slope of such a loss jumps at an error of 0, where one rounding could flip it whole.
+        y = problem.y + _CLEARANCE * np.sign(problem.y - problem.X @ problem.weights)
+        given, problem = replace(given, y=y.astype(given.dtype)), replace(problem, y=y)
+    trainer = prepare(given, recipe)
     expected = NumpyTrainer(problem, recipe).train()
     return float(np.max([deviation(trainer.train(), expected, problem) for _ in range(2)]))
 

@@ -41,9 +41,13 @@ class Framework:
     def is_installed(self) -> bool:
         return find_spec(self.name) is not None
 
+    @property
+    def why_missing(self) -> str:
+        return f"{self.name} is not installed: {self.install}"
+
     def require_installed(self) -> None:
         if not self.is_installed():
-            raise Unsupported(f"{self.name} is not installed: {self.install}")
+            raise Unsupported(self.why_missing)
 
     def environment(self, device: Device, threads: int) -> dict[str, str]:
         """What it reads as it loads. Every worker gets this, since a plug-in may load anything."""
@@ -85,6 +89,10 @@ class Framework:
         """Put an array on the device, and return once it has arrived."""
         return array
 
+    def download(self, tensor: Any) -> Array:
+        """A copy on the host, which waits for the device to finish."""
+        return np.array(tensor)
+
     def device_of(self, tensor: Any) -> Device:
         return CPU
 
@@ -93,7 +101,7 @@ class Framework:
         fine = np.full((256, 256), 1 + 2**-16, np.float32)  # TF32 keeps ten bits
         left, right = (self.upload(a, placement.device) for a in (fine, np.eye(256, dtype="f4")))
         with self.placed(placement):
-            return bool(np.asarray(left @ right)[0, 0] == 1)
+            return bool(self.download(left @ right)[0, 0] == 1)
 
     def start_afresh(self, device: Device) -> None:
         """Forget compiled programs, so that a first fit pays for them, and the memory peak."""

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from regbench_backends.recipe import Recipe
 from regbench_core.arrays import Array
 from regbench_core.errors import Unsupported
-from regbench_core.placement import DTYPES, Placement
+from regbench_core.placement import FULL_DTYPES, Placement
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class Problem:
     @property
     def dtype(self) -> str:
         return self.X.dtype.name
+
+    @property
+    def compute_dtype(self) -> str:
+        """What the layer is to compute in: `dtype`, or in mixed precision float16 or bfloat16."""
+        return self.placement.precision.compute
 
 
 class Stop(StrEnum):
@@ -68,10 +73,13 @@ class Fit:
     xla: bool = False
     trace: Trace | None = None
     model: Any = None  # when set, what its `predict` gives is judged in place of the weights
+    compute_dtype: str | None = None  # of the layer's output, where that may not be the weights'
+    replicas: int | None = None  # copies of the model, under a distribution strategy
 
     @property
     def dtype(self) -> str:
-        return self.weights.dtype.name
+        stored = self.weights.dtype.name
+        return stored if self.compute_dtype in (None, stored) else f"mixed_{self.compute_dtype}"
 
 
 @dataclass(frozen=True)
@@ -80,7 +88,7 @@ class Support:
 
     follows_recipe: bool = True  # False for a closed form. It settles the three properties below
     framework: str = "numpy"
-    dtypes: tuple[str, ...] = DTYPES
+    dtypes: tuple[str, ...] = FULL_DTYPES
     optimizers: tuple[str, ...] = ("sgd", "adam")
     feeds_batches: bool = False  # rows cross to the device in every fit, not once in `prepare`
     reads_objective: bool = False  # it minimises `recipe.objective`, or raises `Unsupported`

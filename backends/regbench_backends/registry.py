@@ -11,12 +11,13 @@ from regbench_backends.framework import Framework
 from regbench_backends.on_jax.jax_framework import JAX
 from regbench_backends.on_numpy.numpy_framework import NUMPY
 from regbench_backends.on_tensorflow.tf_framework import TENSORFLOW
+from regbench_backends.on_torch.torch_framework import TORCH
 from regbench_backends.protocol import Prepare, Support
 from regbench_backends.recipe import Recipe
 from regbench_core.errors import UsageError, unknown
-from regbench_core.placement import Placement
+from regbench_core.placement import DTYPES, FULL_DTYPES, MIXED_DTYPES, Placement
 
-FRAMEWORKS = {framework.name: framework for framework in (NUMPY, TENSORFLOW, JAX)}
+FRAMEWORKS = {framework.name: framework for framework in (NUMPY, TENSORFLOW, JAX, TORCH)}
 
 
 @dataclass(frozen=True)
@@ -30,24 +31,45 @@ class Listing:
 
 
 _NUMPY = Support(reads_objective=True)
-_TF, _JAX = replace(_NUMPY, framework="tensorflow"), replace(_NUMPY, framework="jax")
+_TF, _JAX, _TORCH = (
+    replace(_NUMPY, framework=name, dtypes=DTYPES) for name in ("tensorflow", "jax", "torch")
+)
 _FED_TF = replace(_TF, feeds_batches=True)
-_FED_JAX = replace(_JAX, dtypes=("float32",), feeds_batches=True)
+_V1 = replace(_FED_TF, dtypes=FULL_DTYPES)
+_FED_JAX = replace(_JAX, dtypes=("float32", *MIXED_DTYPES), feeds_batches=True)
 _CLOSED_FORM = replace(_NUMPY, follows_recipe=False)
+_TF_LSTSQ, _JAX_LSTSQ, _TORCH_LSTSQ = (
+    Support(follows_recipe=False, framework=name) for name in ("tensorflow", "jax", "torch")
+)
 
 # regbench adds `solve`, whose solver lies above this package.
 BUILT_IN = {
     "keras": Listing(".on_tensorflow.keras_backend:Keras", _FED_TF, "Dense, compile and fit"),
+    "keras-xla": Listing(
+        ".on_tensorflow.keras_backend:KerasXla", _FED_TF, "fit, with XLA on for every device"
+    ),
+    "keras-no-xla": Listing(
+        ".on_tensorflow.keras_backend:KerasNoXla", _FED_TF, "fit, with XLA off for every device"
+    ),
     "keras-fused": Listing(
         ".on_tensorflow.keras_backend:KerasFused", _FED_TF, "fit, many steps and epochs a call"
+    ),
+    "keras-mirrored": Listing(
+        ".on_tensorflow.keras_mirrored:KerasMirrored",
+        _FED_TF,
+        "fit under MirroredStrategy, on every GPU or on two logical CPUs",
     ),
     "tape-eager": Listing(".on_tensorflow.tape:TapeEager", _FED_TF, "an eager GradientTape step"),
     "tape": Listing(".on_tensorflow.tape:Tape", _FED_TF, "a GradientTape step under tf.function"),
     "tape-xla": Listing(".on_tensorflow.tape_xla:TapeXla", _TF, "the whole loop, compiled by XLA"),
-    "v1": Listing(".on_tensorflow.v1:V1", _FED_TF, "a tf.compat.v1 session with feed_dict"),
+    "v1": Listing(".on_tensorflow.v1:V1", _V1, "a tf.compat.v1 session with feed_dict"),
     "numpy": Listing(".on_numpy.numpy_backend:NumpyTrainer", _NUMPY, "the recipe, plainly"),
     "jax": Listing(".on_jax.jax_backend:Jax", _JAX, "the compiled loop on JAX"),
     "keras-jax": Listing(".on_jax.keras_backend:KerasJax", _FED_JAX, "Keras fit on JAX"),
+    "torch": Listing(".on_torch.torch_backend:Torch", _TORCH, "nn.Linear and torch.optim"),
+    "tf-lstsq": Listing(".on_tensorflow.tf_lstsq:TfLstsq", _TF_LSTSQ, "tf.linalg.lstsq"),
+    "jax-lstsq": Listing(".on_jax.jax_lstsq:JaxLstsq", _JAX_LSTSQ, "jax.numpy.linalg.lstsq"),
+    "torch-lstsq": Listing(".on_torch.torch_lstsq:TorchLstsq", _TORCH_LSTSQ, "torch.linalg.lstsq"),
     "sklearn": Listing(".on_numpy.sklearn_backend:Sklearn", _CLOSED_FORM, "LinearRegression"),
     "statsmodels": Listing(".on_numpy.statsmodels_backend:Statsmodels", _CLOSED_FORM, "OLS"),
 }

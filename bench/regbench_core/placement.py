@@ -6,7 +6,10 @@ from typing import Literal, Self
 
 from regbench_core.errors import unknown
 
-DTYPES = ("float32", "float64")
+FULL_DTYPES = ("float32", "float64")
+MIXED_DTYPES = ("mixed_float16", "mixed_bfloat16")  # as Keras names them
+DTYPES = FULL_DTYPES + MIXED_DTYPES
+_SIGNIFICANT_BITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
 
 
 @dataclass(frozen=True, order=True)
@@ -36,6 +39,25 @@ CPU = Device()
 class Precision:
     dtype: str = "float32"
     tf32: bool = False  # products of float32 values are rounded to 10 bits
+
+    @property
+    def is_mixed(self) -> bool:
+        return self.dtype in MIXED_DTYPES
+
+    @property
+    def storage(self) -> str:
+        """The type of the rows as they are handed over, the weights, the loss and the optimizer."""
+        return "float32" if self.is_mixed else self.dtype
+
+    @property
+    def compute(self) -> str:
+        """The type of the layer's product and sum, forwards and backwards."""
+        return self.dtype.removeprefix("mixed_")
+
+    @property
+    def roundoff(self) -> float:
+        """The largest relative error of one rounding to `compute`."""
+        return 2.0 ** -_SIGNIFICANT_BITS[self.compute]
 
     def __str__(self) -> str:
         return "TF32" if self.tf32 else self.dtype

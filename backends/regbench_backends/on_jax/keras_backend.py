@@ -6,4 +6,3 @@ from regbench_backends.training.keras_fit import KerasTrainer
 
 class KerasJax(KerasTrainer):
     framework = JAX
-    jit_compile = True

@@ -1,4 +1,4 @@
-"""Keras on TensorFlow: plain `fit`, and `fit` with its overhead folded away."""
+"""Keras on TensorFlow: plain `fit`, with XLA pinned, and with its overhead folded away."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -16,7 +16,6 @@ from regbench_core.placement import CPU
 
 class Keras(KerasTrainer):
     framework = TENSORFLOW
-    jit_compile = False
 
     def placed(self) -> AbstractContextManager[None]:
         # `fit` feeds through tf.data, whose ops run on the host only.
@@ -24,7 +23,15 @@ class Keras(KerasTrainer):
         return TENSORFLOW.placed(placement, soft=placement.device.is_gpu)
 
 
-class KerasFused(Keras):
+class KerasXla(Keras):
+    jit_compile = True
+
+
+class KerasNoXla(Keras):
+    jit_compile = False
+
+
+class KerasFused(KerasNoXla):
     """Many steps per call, and, unless a callback needs the epochs, one pass for them all."""
 
     steps_per_execution = 2048

@@ -26,12 +26,21 @@ class Tape(StepTrainer):
         step = self._descend
         self.descend = tf.function(step, jit_compile=False) if self.graph else step
 
+    def _predict(self, X: Any) -> Any:
+        w, b, mixed = self.w, self.b, self.problem.placement.precision.is_mixed
+        if mixed:
+            X, w, b = (tf.cast(each, self.problem.compute_dtype) for each in (X, w, b))
+        predictions = tf.matmul(X, w) + b
+        self.compute_dtype = predictions.dtype.name
+        return tf.cast(predictions, self.problem.dtype) if mixed else predictions
+
     def _descend(self, X: Any, y: Any) -> None:
         with tf.GradientTape() as tape:
-            errors = tf.matmul(X, self.w) + self.b - y
+            errors = self._predict(X) - y
             losses = self.objective.losses(errors, tf.experimental.numpy)
             loss = self.steps.loss_factor(X.shape[0]) * tf.reduce_sum(losses)
             loss = self.steps.penalised(loss, self.w, tf.experimental.numpy)
+            loss = self.optimizer.keras.scale_loss(loss)
         gradients = tape.gradient(loss, self.trainable)
         self.optimizer.keras.apply_gradients(zip(gradients, self.trainable, strict=True))
 
@@ -49,7 +58,12 @@ class Tape(StepTrainer):
     def train(self, *, trace: bool = False) -> Fit:
         with TENSORFLOW.placed(self.problem.placement), floatx(self.problem.dtype):
             fit = super().train(trace=trace)
-        return replace(fit, device=str(TENSORFLOW.device_of(self.w)))
+        return replace(
+            fit,
+            steps=int(self.optimizer.keras.iterations.numpy()),
+            device=str(TENSORFLOW.device_of(self.w)),
+            compute_dtype=self.compute_dtype,
+        )
 
 
 class TapeEager(Tape):

@@ -68,7 +68,7 @@ class TensorFlowFramework(Framework):
         return f"TensorFlow sees no GPU: {cause}. With a driver: pip install '.[gpu]'"
 
     def configure(self, device: Device, threads: int) -> None:
-        cpus = 1 if device.is_gpu else device.index + 1
+        cpus = 1 if device.is_gpu else max(2, device.index + 1)  # `keras-mirrored` needs two
         parts = [tf.config.LogicalDeviceConfiguration()] * cpus
         tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)
         tf.config.threading.set_intra_op_parallelism_threads(threads)

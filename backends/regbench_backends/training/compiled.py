@@ -4,6 +4,7 @@ The rate, its decay and the range of epochs are arguments, so changing them does
 On a GPU the number of epochs is compiled in where it can be: XLA runs a loop of unknown length
 by copying its condition to the host, and waiting for that, on every turn.
 Batches are stored features × rows: the long axis is then contiguous in both products of a step.
+In mixed precision the features are stored in the half format, and so take half as long to read.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from regbench_backends.framework import Framework
 from regbench_backends.protocol import Fit, Problem
 from regbench_backends.recipe import Recipe
 from regbench_backends.training.epochs import Weights, conclude
+from regbench_backends.training.loss_scaling import gradient_scale
 from regbench_backends.training.staging import aligned_empty
 from regbench_backends.training.steps import Steps
 from regbench_backends.training.update import Slots, initial_slots, update
@@ -75,6 +77,7 @@ class CompiledLoop:
     last_factor: float
     validation_factor: float
     l2: float
+    gradient_scale: float  # fixed, since a step that adapts it would have to be a branch
     dtype: str
     placement: Placement
     epochs: int | None = None  # when set, every call runs this many
@@ -116,10 +119,11 @@ class CompiledLoop:
 
         def step(slots: tuple[Slots, Slots], batch: list[XAndY], factor: float, index: Any) -> Any:
             def loss(w: Tensor, b: Tensor) -> Tensor:
-                return factor * sum(self._summed_loss(w, b, *part) for part in batch)
+                summed = sum(self._summed_loss(w, b, *part) for part in batch)
+                return factor * self.gradient_scale * summed
 
             (w, b), number = slots, done + ops.cast(index, self.dtype)
-            dw, db = ops.gradients(loss, w[0], b[0])
+            dw, db = (each / self.gradient_scale for each in ops.gradients(loss, w[0], b[0]))
             dw = dw + 2 * self.l2 * w[0] if self.l2 else dw
             rate = data.rate * (1 - number * data.decay)
             if self.objective.fit_intercept:
@@ -148,11 +152,15 @@ class CompiledLoop:
         )
 
     def _summed_loss(self, w: Tensor, b: Tensor, X: Tensor, y: Tensor) -> Tensor:
-        if X.shape[0] * X.shape[1] * y.shape[0] <= _FUSED_PRODUCT:
-            product = self.ops.xp.sum(w[:, :, None] * X[:, None, :], 0)
+        ops, precision = self.ops, self.placement.precision
+        w, b = (ops.cast(each, precision.compute) for each in (w, b))
+        # Multiply-and-sum would round each term to the half format, which a matmul does not.
+        if X.shape[0] * X.shape[1] * y.shape[0] <= _FUSED_PRODUCT and not precision.is_mixed:
+            product = ops.xp.sum(w[:, :, None] * X[:, None, :], 0)
         else:
-            product = self.ops.xp.transpose(w) @ X
-        return self.ops.xp.sum(self.objective.losses(product + b[:, None] - y, self.ops.xp))
+            product = ops.xp.transpose(w) @ X
+        errors = ops.cast(product + b[:, None], self.dtype) - y
+        return ops.xp.sum(self.objective.losses(errors, ops.xp))
 
 
 PROGRAMS: dict[CompiledLoop, Callable[..., Any]] = {}
@@ -180,6 +188,7 @@ class CompiledTrainer:
             last_factor=steps.loss_factor(steps.rows % steps.batch or steps.batch),
             validation_factor=steps.loss_scale / max(1, problem.y_validation.size),
             l2=steps.l2,
+            gradient_scale=gradient_scale(steps) or 1.0,
             dtype=problem.dtype,
             placement=problem.placement,
         )
@@ -188,6 +197,8 @@ class CompiledTrainer:
         if problem.placement.device.is_gpu and one_call_runs_all:
             self.program = _program(replace(loop, epochs=steps.epochs))
         self.data = _laid_out(steps, self._upload)
+        if problem.placement.precision.is_mixed:
+            self.data = self._halved(self.data)
         zero = self._upload(np.zeros((), np.int32))
         w, b = (
             tuple(map(self._upload, initial_slots(recipe, part)))
@@ -218,7 +229,19 @@ class CompiledTrainer:
             if epoch < until:
                 break
         fit = conclude(steps, _on_host(state), epoch, snapshots)
-        return replace(fit, device=str(self.ops.framework.device_of(state.w[0])), xla=True)
+        device = str(self.ops.framework.device_of(state.w[0]))
+        return replace(fit, device=device, xla=True, compute_dtype=self.data.last[0].dtype.name)
+
+    def _halved(self, data: LoopInputs) -> LoopInputs:
+        def halved(part: XAndY) -> XAndY:
+            return self.ops.cast(part[0], self.problem.compute_dtype), part[1]
+
+        with self.ops.framework.placed(self.problem.placement):
+            return data._replace(
+                whole=list(map(halved, data.whole)),
+                last=halved(data.last),
+                validation=halved(data.validation),
+            )
 
     def _upload(self, array: Any) -> Tensor:
         return self.ops.framework.upload(array, self.problem.placement.device)

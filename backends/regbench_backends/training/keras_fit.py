@@ -28,8 +28,9 @@ def _keras_loss(objective: Objective, **options: str) -> Any:
 class ShuffledBatches(keras.utils.PyDataset):
     """The recipe's row order, which `fit(shuffle=True)` would replace with one of its own."""
 
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, steps: Steps, row_weights: Array | None) -> None:
         super().__init__()
+        self.size, self.row_weights = steps.batch, row_weights
         self.problem, self.upcoming = steps.problem, steps.batches()
         self.batches: list[BatchIndex] = next(steps.batches())  # Keras peeks before the first epoch
 
@@ -39,40 +40,53 @@ class ShuffledBatches(keras.utils.PyDataset):
     def __len__(self) -> int:
         return len(self.batches)
 
-    def __getitem__(self, index: int) -> tuple[Array, Array]:
-        return self.problem.X[self.batches[index]], self.problem.y[self.batches[index]]
+    def __getitem__(self, index: int) -> tuple[Array, ...]:
+        batch = self.problem.X[self.batches[index]], self.problem.y[self.batches[index]]
+        if self.row_weights is None:
+            return batch
+        return *batch, self.row_weights[index * self.size :][: self.size]
 
 
 class KerasTrainer:
     framework: Framework
-    jit_compile: bool  # never "auto", which compiles on a GPU and not on a CPU
+    jit_compile: bool | str = "auto"  # Keras' default: on TensorFlow, only where it sees a GPU
+    adapts_loss_scale = True
     steps_per_execution = 1
 
     def __init__(self, problem: Problem, recipe: Recipe) -> None:
         require_keras_on(self.framework)
         self.problem, self.recipe, self.steps = problem, recipe, Steps(problem, recipe)
         (features, targets), dtype = problem.weights.shape, problem.dtype
-        objective, weighted = recipe.objective, recipe.last_batch == "weighted"
+        objective, policy = recipe.objective, problem.placement.precision.dtype
+        self.sample_weight = self.row_weights()
+        summed = recipe.last_batch == "weighted" or self.sample_weight is not None
         with self.placed(), floatx(dtype):
             # Not `regularizers.L2`, which rounds its strength to float32.
             penalty = partial(self.steps.penalised, 0, xp=keras.ops) if self.steps.l2 else None
             dense = keras.layers.Dense(
-                targets, use_bias=objective.fit_intercept, kernel_regularizer=penalty, dtype=dtype
+                targets, use_bias=objective.fit_intercept, kernel_regularizer=penalty, dtype=policy
             )
             self.model = keras.Sequential([keras.Input((features,), dtype=dtype), dense])
-            self.model.dtype_policy = dtype
-            self.optimizer = ResettableOptimizer(self.steps, self.model.trainable_variables)
-            reduction = "sum" if weighted else "sum_over_batch_size"
+            self.model.dtype_policy = policy
+            self.optimizer = ResettableOptimizer(
+                self.steps, self.model.trainable_variables, adapts=self.adapts_loss_scale
+            )
+            reduction = "sum" if summed else "sum_over_batch_size"
             loss = _keras_loss(objective, reduction=reduction, dtype=dtype)
             watched = keras.metrics.MeanMetricWrapper(loss.call, "mean_loss", dtype)
             self.model.compile(
                 optimizer=self.optimizer.keras,
                 loss=loss,
-                loss_weights=self.steps.loss_scale / (self.steps.batch if weighted else 1),
+                loss_weights=self.steps.loss_scale / (self.steps.batch if summed else 1),
                 metrics=[watched] if recipe.patience else None,
                 jit_compile=self.jit_compile,
                 steps_per_execution=self.steps_per_execution,
+                auto_scale_loss=False,  # the optimizer does that already
             )
+
+    def row_weights(self) -> Array | None:
+        """A weight for each place in an epoch, if the loss is to be summed with those."""
+        return None
 
     def placed(self) -> AbstractContextManager[None]:
         return self.framework.placed(self.problem.placement)
@@ -81,8 +95,8 @@ class KerasTrainer:
         """Call `fit`, and return how many epochs it ran."""
         if self.recipe.shuffle != "epoch":
             arrays = {"x": self.problem.X, "y": self.problem.y, "batch_size": self.steps.batch}
-            return self.fit_epochs(callbacks, **arrays)
-        batches = ShuffledBatches(self.steps)
+            return self.fit_epochs(callbacks, **arrays, sample_weight=self.sample_weight)
+        batches = ShuffledBatches(self.steps, self.sample_weight)
         reorder = keras.callbacks.LambdaCallback(on_epoch_begin=batches.advance)
         return self.fit_epochs([reorder, *callbacks], x=batches)
 
@@ -120,6 +134,7 @@ class KerasTrainer:
             steps=int(self.optimizer.keras.iterations.numpy()),
             device=str(self.framework.device_of(self.model.weights[0].value)),
             xla=bool(self.model.jit_compile),
+            compute_dtype=self.model.outputs[0].dtype,
         )
 
     def _weights(self) -> Weights:

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from regbench_backends.framework import Framework
+from regbench_backends.training.loss_scaling import gradient_scale
 from regbench_backends.training.steps import Steps
 from regbench_core.errors import Unsupported
 
@@ -31,19 +32,27 @@ def floatx(dtype: str) -> Iterator[None]:
 
 
 class ResettableOptimizer:
-    def __init__(self, steps: Steps, variables: Sequence[Any]) -> None:
+    def __init__(self, steps: Steps, variables: Sequence[Any], *, adapts: bool = True) -> None:
+        """Under mixed_float16 it scales the loss: by a factor that `adapts`, or a fixed one."""
         recipe, rate = steps.recipe, steps.rate
         # Keras casts a Python float by way of float32, and a NumPy one directly.
         if recipe.schedule == "linear":
             start = np.dtype(steps.problem.dtype).type(rate)
             rate = keras.optimizers.schedules.PolynomialDecay(start, steps.total, 0.0)
         momentum, *betas = map(np.float64, (recipe.momentum, recipe.beta_1, recipe.beta_2))
+        scale = gradient_scale(steps)
         if recipe.optimizer == "adam":
-            self.keras = keras.optimizers.Adam(rate, *betas, recipe.epsilon)
+            self.keras = keras.optimizers.Adam(
+                rate, *betas, recipe.epsilon, loss_scale_factor=scale
+            )
         else:
-            self.keras = keras.optimizers.SGD(rate, momentum)
+            self.keras = keras.optimizers.SGD(rate, momentum, loss_scale_factor=scale)
+        if scale and adapts:  # it takes the scaling over from the optimizer inside
+            self.keras = keras.optimizers.LossScaleOptimizer(self.keras, scale)
         self.keras.build(variables)
         self._initial = [variable.numpy() for variable in self.keras.variables]
 
     def reset(self) -> None:
-        self.keras.set_weights(self._initial)
+        # Not `set_weights`, which leaves the optimizer inside a LossScaleOptimizer as it is.
+        for variable, value in zip(self.keras.variables, self._initial, strict=True):
+            variable.assign(value)

@@ -17,7 +17,7 @@ _ALIGNMENT = 64  # XLA adopts a host buffer without copying only at this alignme
 
 def stage(X: Array, y: Array, recipe: Recipe, placement: Placement) -> tuple[Problem, Scaling]:
     """Cut off the validation rows, then scale, order and cast. `y` is rows × targets."""
-    fitted, dtype = recipe.fitted_rows(len(X)), placement.precision.dtype
+    fitted, dtype = recipe.fitted_rows(len(X)), placement.precision.storage
     scaling = Scaling.learn(X[:fitted], y[:fitted], recipe)
     order = None
     if recipe.shuffle == "once":

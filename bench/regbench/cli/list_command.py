@@ -32,7 +32,7 @@ def _show(title: str, rows: Iterable[tuple[str, str]]) -> None:
 def _backends() -> Iterable[tuple[str, str]]:
     for name, listing in BUILT_IN.items():
         framework = framework_of(listing.support)
-        missing = "" if framework.is_installed() else f" ({framework.name} is not installed)"
+        missing = "" if framework.is_installed() else f" ({framework.why_missing})"
         yield name, listing.description + missing
     yield from plug_ins().items()
 

@@ -52,7 +52,9 @@ def overrides(
     dataset: Annotated[Words, _axis("--dataset", "NAME|FILE", "Repeatable.")] = None,
     backend: Annotated[Words, _axis("--backend", "A,B", "Names, or package.module:Name.")] = None,
     device: Annotated[Words, _axis("--device", "A,B", "cpu, gpu or gpu:N.")] = None,
-    dtype: Annotated[Words, _axis("--dtype", "A,B", "float32 or float64.")] = None,
+    dtype: Annotated[
+        Words, _axis("--dtype", "A,B", "float32, float64, mixed_float16 or mixed_bfloat16.")
+    ] = None,
     batch_size: Annotated[Words, _axis("--batch-size", "A,B", "Numbers, or full.")] = None,
     tf32: Annotated[Words, _axis("--tf32", "A,B", "off or on, for float32 on a GPU.")] = None,
     test_fraction: Annotated[float | None, _axis("--test-fraction", "X", "Rows held out.")] = None,

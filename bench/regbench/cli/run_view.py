@@ -7,12 +7,14 @@ from rich.padding import Padding
 from rich.text import Text
 
 from regbench.cli.output import heading, out, plain, say, table
-from regbench.runs.advice import advise, cautions
+from regbench.runs.advice import Advice, advise, cautions
 from regbench.runs.break_even import gpu_answer
 from regbench.runs.cell import Cell, Status, grouped
+from regbench.runs.closed_forms import closed_form_answer
+from regbench.runs.formats import FormatAnswer, format_answers
 from regbench.runs.records import Run
 from regbench.runs.speed import speed_against_keras
-from regbench.runs.wording import full_name
+from regbench.runs.wording import full_name, replicas
 from regbench_core.text import joined, seconds, times
 
 _COLOURS = {"match": "green", "close": "yellow", "skipped": "dim"}
@@ -26,20 +28,30 @@ def show_run(run: Run, page: Path) -> None:
     _logs(run.cells)
     _findings(run.cells)
     _reasons(run.cells)
-    if advice := advise(run):
-        heading("What is fastest")
-    for entry in advice:
-        say(entry.label)
-        for sentence in entry.sentences():
-            say(sentence, indent=2)
-    if sentences := gpu_answer(run):
-        heading("CPU against GPU")
-    for sentence in sentences:
-        say(sentence)
+    _by_dataset("What is fastest", advise(run))
+    _by_dataset("What each format costs and gains", format_answers(run))
+    _section("CPU against GPU", gpu_answer(run))
+    _section("Closed forms against gradient descent", closed_form_answer(run))
     for caution in cautions(run):
         out.line()
         say(caution)
     out.print(plain(f"\nWritten: {page}"), soft_wrap=True)
+
+
+def _by_dataset(title: str, entries: Sequence[Advice | FormatAnswer]) -> None:
+    if entries:
+        heading(title)
+    for entry in entries:
+        say(entry.label)
+        for sentence in entry.sentences():
+            say(sentence, indent=2)
+
+
+def _section(title: str, sentences: Sequence[str]) -> None:
+    if sentences:
+        heading(title)
+    for sentence in sentences:
+        say(sentence)
 
 
 def _table(run: Run) -> None:
@@ -70,6 +82,15 @@ def _table(run: Run) -> None:
         for objective in dict.fromkeys(r.objective for r in references if r and r.objective):
             say(f"Judged against {objective}.")
         out.print(rows)
+        for note in dict.fromkeys(filter(None, map(_how_it_ran, cells))):
+            say(note)
+
+
+def _how_it_ran(cell: Cell) -> str | None:
+    """What the table has no column for, and the backend's name does not tell."""
+    if cell.asked.backend == "keras" and cell.provenance.xla:
+        return "keras ran with XLA, which Keras turns on where there is a GPU."
+    return replicas(cell) and f"{cell.asked.backend} ran with {replicas(cell)}."
 
 
 def _title(cell: Cell) -> str:
@@ -131,6 +152,8 @@ def _findings(cells: Sequence[Cell]) -> None:
     )
     for (label, _, _), alike in groups.items():
         say(f"{label}: {joined([full_name(cell) for cell in alike])}")
+        if len({cell.outcome.findings for cell in alike}) > 1:
+            say(f"The details are those of {full_name(alike[0])}.", indent=2)
         for finding in alike[0].outcome.findings:
             say(f"{finding.code}: {finding.message}", indent=2)
             out.print(Padding(Text(plain(finding.remedy), "cyan"), (0, 0, 0, 4), expand=False))

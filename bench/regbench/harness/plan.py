@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -85,6 +85,11 @@ def plan(suite: Suite, supports: Mapping[str, Support]) -> list[PlannedCell]:
                 if not same_work or known.case.timing != case.timing:
                     raise UsageError(f"two cases differ on {spec.cell.id}: give each its own name")
     return list(specs.values())
+
+
+def in_running_order(specs: Iterable[PlannedCell]) -> list[PlannedCell]:
+    """One worker holds a GPU at a time, so each change of framework there starts a new one."""
+    return sorted(specs, key=lambda s: s.support.framework if s.cell.asked.device.is_gpu else "")
 
 
 def _cells_of(

@@ -14,7 +14,14 @@ import msgspec
 from regbench.exact.answer import Exact
 from regbench.exact.solver import solve_rows
 from regbench.harness.host.description import machine_to_ourselves, this_host
-from regbench.harness.plan import PlannedCell, SplitSource, dataset_names, plan, source_of
+from regbench.harness.plan import (
+    PlannedCell,
+    SplitSource,
+    dataset_names,
+    in_running_order,
+    plan,
+    source_of,
+)
 from regbench.harness.recording.recorder import Recorder
 from regbench.harness.recording.redact import is_outside, redacted_host
 from regbench.harness.store import StoredDataset, scratch_folder, store
@@ -82,7 +89,7 @@ class Runner:
         self.cells = {c.id: c for c in self.recorder.begin(self._info(offers), fingerprints)}
         if self.cells:
             _say(f"Reusing {len(self.cells)} of {self.total} cells.")
-        for cell in machines.run(self._tasks(specs, offers)):
+        for cell in machines.run(self._tasks(in_running_order(specs), offers)):
             self._record(cell)
         self.writer.finish([self.cells[spec.cell.id] for spec in specs])
 

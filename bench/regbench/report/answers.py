@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from regbench.runs.advice import Advice, advise, cautions
 from regbench.runs.break_even import gpu_answer
 from regbench.runs.cell import Cell, Status, grouped
+from regbench.runs.closed_forms import closed_form_answer
+from regbench.runs.formats import FormatAnswer, format_answers
 from regbench.runs.records import Run
 from regbench.runs.wording import OUTCOMES, namer, origin
 from regbench_core.text import counted, joined
@@ -38,11 +40,22 @@ class Answers:
     mismatches: list[MismatchGroup]
     advice: list[Advice]
     gpu: list[str]
+    closed_forms: list[str]
+    formats: list[FormatAnswer]
 
 
 def answers_of(run: Run) -> Answers:
     gpu = gpu_answer(run) or ["No cell asked for a GPU, so this run does not say."]
-    return Answers(_headline(run), cautions(run), _matched(run), _mismatches(run), advise(run), gpu)
+    return Answers(
+        _headline(run),
+        cautions(run),
+        _matched(run),
+        _mismatches(run),
+        advise(run),
+        gpu,
+        closed_form_answer(run),
+        format_answers(run),
+    )
 
 
 def _headline(run: Run) -> str:

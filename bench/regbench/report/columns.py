@@ -42,10 +42,12 @@ _COLUMNS = (
     TableColumn("Backend", lambda row: row.backend),
     TableColumn("Verdict", lambda row: row.verdict or row.status, order=OUTCOMES.index),
     TableColumn("Device", lambda row: row.device),
+    _number("Replicas", lambda row: row.replicas, str),
     TableColumn("Dtype", lambda row: Precision(row.dtype, row.tf32)),
     TableColumn(
         "Batch", lambda row: row.batch_size, str, lambda b: 1e18 if b == "full" else int(b), True
     ),
+    TableColumn("XLA", lambda row: row.xla or None, lambda _: "on"),
     TableColumn("Recipe", lambda row: row.recipe),
     _number("Epochs", lambda row: row.epochs or None, "{:,}".format),
     _number("Gap", lambda row: row.gap, "{:.2g}".format),

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # A column that is empty in one run would otherwise have another type than in the next.
-_DTYPES = {float | None: "float64", int | None: "Int64"}
+_DTYPES = {float | None: "float64", int | None: "Int64", bool | None: "boolean"}
 
 
 def load_run(path: str | PathLike[str]) -> "pd.DataFrame":

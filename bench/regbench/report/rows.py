@@ -56,6 +56,8 @@ class SummaryRow:
     machine_kind: str
     findings: str
     reason: str | None
+    xla: bool | None
+    replicas: int | None
 
 
 FIELDS = tuple(field.name for field in fields(SummaryRow))
@@ -131,4 +133,6 @@ def _row(run: str, cell: Cell, reference: Reference | None, speed: float | None)
         machine_kind=cell.provenance.machine_kind,
         findings=" ".join(finding.code for finding in outcome.findings),
         reason=cell.reason,
+        xla=cell.provenance.xla,
+        replicas=cell.provenance.replicas,
     )

@@ -37,7 +37,8 @@ def advise(run: Run) -> list[Advice]:
     judged = [cell for cell in run.cells if cell.outcome.verdict]
     several = len({cell.provenance.machine_kind for cell in judged}) > 1
     groups = grouped(
-        judged, lambda c: (c.asked.label, c.provenance.reference, c.provenance.machine_kind)
+        (cell for cell in judged if not cell.on_logical_cpus),
+        lambda c: (c.asked.label, c.provenance.reference, c.provenance.machine_kind),
     )
     advice = []
     for (label, _, _), cells in groups.items():
@@ -56,6 +57,13 @@ def cautions(run: Run) -> list[str]:
         found.append(
             f"This run is unfinished: it holds {len(run.cells):,} of {counted(planned, 'cell')}. "
             "Its command, with the same --out, resumes it."
+        )
+    if logical := [cell for cell in run.cells if cell.on_logical_cpus]:
+        names = joined(list(dict.fromkeys(cell.asked.backend for cell in logical)))
+        found.append(
+            f"{names} ran its replicas on logical CPUs, which share the same cores. That shows "
+            "whether it takes the right steps. Its times say nothing about several real devices, "
+            "so they are not ranked or compared."
         )
     others = (cell.timing.busy_cores or 0 for cell in run.cells)
     if busy := [cores for cores in others if cores > _BUSY_CORES]:

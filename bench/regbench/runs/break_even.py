@@ -7,6 +7,7 @@ from enum import StrEnum
 from regbench.runs.cell import Cell, grouped
 from regbench.runs.noise import FitTimes, from_scratch, tied
 from regbench.runs.records import Reference, Run
+from regbench.runs.wording import shape
 from regbench_core.text import times
 
 
@@ -26,6 +27,7 @@ class DeviceComparison:
     """Each device's fastest match on the same rows, each at its own best batch size."""
 
     reference: Reference
+    cpu: Cell
     gpu: Cell
     speed_up: float
     tie: bool
@@ -36,9 +38,7 @@ class DeviceComparison:
 
     @property
     def shape(self) -> str:
-        rows, targets = self.reference.rows, len(self.reference.targets)
-        several = f" with {targets} targets" if targets > 1 else ""
-        return f"{rows:,} × {len(self.reference.features):,}{several}"
+        return shape(self.reference)
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,18 @@ class SpeedUpCurve:
         wins = [point.gpu_wins for point in self.points]
         return next((point for at, point in enumerate(self.points) if all(wins[at:])), None)
 
+    @property
+    def unlike(self) -> list[str]:
+        """What else differs between the two sides, and has its share in the speed-up."""
+        found = []
+        if self.backend and any(
+            p.gpu.provenance.xla and not p.cpu.provenance.xla for p in self.points
+        ):
+            found.append("XLA was on for the GPU only")
+        if (replicas := max(point.gpu.provenance.replicas or 1 for point in self.points)) > 1:
+            found.append(f"the GPU side used up to {replicas} GPUs")
+        return found
+
     def sentence(self) -> str:
         gpu, best = self.points[0].gpu, max(self.points, key=lambda point: point.speed_up)
         place = f"{gpu.asked.device} of {gpu.provenance.machine}, {gpu.asked.precision}"
@@ -63,6 +75,7 @@ class SpeedUpCurve:
         peak = f"best speed-up {times(best.speed_up)}, at {best.shape}"
         if self.backend is None and self.cost is Cost.FIRST:
             subject += ", and tuning"
+        peak += "".join(f"; {difference}" for difference in self.unlike)
         if self.unmatched:
             peak += f"; left out, for want of a GPU match: {self.unmatched} of the sizes"
         if (even := self.break_even) is None:
@@ -103,7 +116,9 @@ def _curves(
         for key in matched:
             cpu, gpu = fastest(on_cpu[key], cost), fastest(on_gpu[key], cost)
             speed_up = cpu.median_s / gpu.median_s
-            points.append(DeviceComparison(run.references[key], gpu.cell, speed_up, tied(cpu, gpu)))
+            points.append(
+                DeviceComparison(run.references[key], cpu.cell, gpu.cell, speed_up, tied(cpu, gpu))
+            )
         yield SpeedUpCurve(backend, cost, tuple(points), unmatched)
 
 

@@ -133,6 +133,7 @@ class Provenance:
     """What the cell ran on."""
 
     xla: bool | None = None
+    replicas: int | None = None  # None without a distribution strategy
     threads: int | None = None
     device_name: str | None = None
     machine: str = ""
@@ -175,9 +176,14 @@ class Cell:
         return self.outcome.verdict == Verdict.MATCH and (tuning is None or tuning.reached)
 
     @property
+    def on_logical_cpus(self) -> bool:
+        """Its replicas shared the same cores, so its times say nothing of several devices."""
+        return self.provenance.replicas is not None and not self.asked.device.is_gpu
+
+    @property
     def ranked(self) -> bool:
-        """Only the right answer competes on speed."""
-        return self.right and bool(self.timing.fit_s)
+        """Only the right answer, on real devices, competes on speed."""
+        return self.right and bool(self.timing.fit_s) and not self.on_logical_cpus
 
 
 def grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:

@@ -15,7 +15,8 @@ from regbench.runs.timing_change import Change, TimingChange, timing_changes
 from regbench_core.errors import UsageError
 
 _OUTCOMES = [*Verdict, Status.SKIPPED, Status.TIMEOUT, Status.FAILED]  # best first
-_ROUNDING = {"float32": 1e-3, "float64": 1e-8}  # what a change of summation order can move
+# What a change of summation order can move.
+_ROUNDING = {"float32": 1e-3, "float64": 1e-8, "mixed_float16": 1e-2, "mixed_bfloat16": 1e-1}
 
 
 @dataclass(frozen=True)
@@ -170,7 +171,12 @@ def _run_differences(old: Run, new: Run) -> Iterator[Difference]:
 
 def _cell_differences(was: Cell, now: Cell) -> Iterator[Difference]:
     old, new = (
-        {"threads": c.provenance.threads, "XLA": c.provenance.xla, "TF32": c.asked.precision.tf32}
+        {
+            "threads": c.provenance.threads,
+            "XLA": c.provenance.xla,
+            "TF32": c.asked.precision.tf32,
+            "replicas": c.provenance.replicas,
+        }
         for c in (was, now)
     )
     yield from _differences(dict(old), dict(new), f" of {now.asked.backend}")

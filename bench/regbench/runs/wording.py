@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from regbench.runs.cell import Cell
+from regbench.runs.records import Reference
+from regbench_core.text import counted
 
 Facet = Callable[[Cell], str | None]  # one way in which cells can differ
 OUTCOMES = ("match", "close", "off", "diverged", "timeout", "failed", "skipped")
@@ -29,12 +31,25 @@ def origin(cell: Cell) -> str | None:
     return "as written" if cell.training.recipe else None
 
 
+def replicas(cell: Cell) -> str | None:
+    return counted(count, "replica") if (count := cell.provenance.replicas) else None
+
+
+def shape(reference: Reference) -> str:
+    targets = len(reference.targets)
+    several = f" with {targets} targets" if targets > 1 else ""
+    return f"{reference.rows:,} × {len(reference.features):,}{several}"
+
+
 FACETS = (origin, device, precision, batch)
 
 
 def full_name(cell: Cell) -> str:
     """Such as `tape-xla (cpu, float32, batch 32)`."""
-    training, parts = cell.training, [device(cell), precision(cell)]
+    training, parts = (
+        cell.training,
+        [device(cell), *filter(None, [replicas(cell)]), precision(cell)],
+    )
     if size := batch(cell):
         parts.append("full batch" if training.steps and training.steps == training.epochs else size)
     if cell.asked.tuned_twin:
@@ -50,7 +65,7 @@ def distinction(cells: Sequence[Cell], facets: Sequence[Facet] = FACETS) -> Call
     return lambda cell: ", ".join(filter(None, (facet(cell) for facet in varied)))
 
 
-def namer(cells: Sequence[Cell]) -> Callable[[Cell], str]:
+def namer(cells: Sequence[Cell], facets: Sequence[Facet] = FACETS) -> Callable[[Cell], str]:
     """A function that names a cell among these, such as `tape (batch 32)`."""
-    words = distinction(cells)
+    words = distinction(cells, facets)
     return lambda cell: cell.asked.backend + (f" ({words(cell)})" if words(cell) else "")

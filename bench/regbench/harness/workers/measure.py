@@ -11,7 +11,7 @@ from regbench.harness.workers.scoring import curve_of, scored
 from regbench.harness.workers.stopwatch import Stopwatch
 from regbench.harness.workers.task import Task, worker_spec_of
 from regbench.runs.cell import Cell, Curve, Outcome, Provenance, Status, Timing, Training
-from regbench_backends.drift import DRIFT_LIMIT
+from regbench_backends.drift import drift_limit
 from regbench_backends.protocol import Problem, Stop, Trainer
 from regbench_backends.registry import BUILT_IN
 from regbench_backends.training.scaling import Scaling
@@ -25,7 +25,7 @@ def measure(task: Task) -> Cell:
     backend, framework = ready(worker_spec_of(spec))
 
     probed = probe(task)
-    if probed.drift is not None and not probed.drift <= DRIFT_LIMIT:
+    if probed.drift is not None and not probed.drift <= drift_limit(placement.precision):
         return _drifted(spec.cell, probed.drift)
     require_affordable(task, backend, probed)
 
@@ -70,7 +70,10 @@ def measure(task: Task) -> Cell:
         training=steps if backend.support.takes_steps else Training(),
         timing=timing,
         provenance=Provenance(
-            xla=bool(fit.xla), threads=framework.threads(), device_name=framework.devices()[device]
+            xla=bool(fit.xla),
+            replicas=fit.replicas,
+            threads=framework.threads(),
+            device_name=framework.devices()[device],
         ),
     )
 
@@ -93,5 +96,6 @@ def _drifted(cell: Cell, drift: float) -> Cell:
     if not drift < float("inf"):
         reason = "it returned NaN or infinity on the drift probe, where the recipe is stable"
         return replace(cell, status=Status.FAILED, reason=reason)
-    reason = f"it does not follow the recipe: drift {drift:.2g} is above {DRIFT_LIMIT}"
+    limit = drift_limit(cell.asked.precision)
+    reason = f"it does not follow the recipe: drift {drift:.2g} is above {limit:.2g}"
     return replace(cell, status=Status.FAILED, reason=reason, outcome=Outcome(drift=drift))

@@ -7,13 +7,15 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from regbench.exact.rows import ArrayRows
+from regbench.findings.rules import collinear
 from regbench.harness.store import matrix
+from regbench.harness.workers import rounding
 from regbench.harness.workers.task import NoResult, Task
 from regbench.judging.distance import distances
 from regbench.judging.line import Line
 from regbench.judging.metrics import Metrics, metrics
 from regbench.judging.verdict import Verdict, digits, gap, judge
-from regbench.models.assess import Context, assess
+from regbench.models.assess import Assessment, Context, Finding, assess
 from regbench.models.calling import clues_of
 from regbench.models.intent import intent_of
 from regbench.runs.cell import Curve, Outcome, Snapshot, Status, Vector
@@ -45,16 +47,13 @@ def scored(task: Task, fit: Fit, scaling: Scaling) -> Outcome:
     context = Context(
         tolerance=task.tolerance,
         recipe=task.recipe if support.takes_steps else None,
-        dtype=asked.precision.dtype,
+        dtype=asked.precision.storage,
         backend=asked.backend,
         estimator=estimator,
         declared=_declared(estimator, parts.fitted, task.exact.objective),
     )
     found = assess(line if fit.model is None else predict, parts.fitted, task.exact, context)
     judgement = found.judgement
-    finite = math.isfinite(judgement.gap)
-    if not (finite or (support.is_held_to_numpy and _recipe_diverges(task))):
-        raise NoResult(Status.FAILED, "it returned NaN or infinity, and the recipe is not to blame")
     is_reference = asked.backend in BUILT_IN and BUILT_IN[asked.backend].is_reference
     outcome = Outcome(
         verdict=judgement.verdict,
@@ -62,21 +61,41 @@ def scored(task: Task, fit: Fit, scaling: Scaling) -> Outcome:
         digits=None if is_reference else judgement.digits,
         std_errors_off=_finite(judgement.std_errors_off),
         worst_target=judgement.worst_target,
-        findings=found.findings,
+        findings=_findings(task, found, context),
         train=_scores(parts.fitted, predict),
         validation=_scores(parts.validation, predict),
         test=_scores(parts.test, predict),
     )
-    read = found.line
-    if read is None or not (np.isfinite(read.coef).all() and np.isfinite(read.intercept).all()):
+    if (read := found.line) is None:
         return outcome
-    outcome = replace(outcome, coef=matrix(read.coef), intercept=tuple(read.intercept.tolist()))
+    if np.isfinite(read.coef).all() and np.isfinite(read.intercept).all():
+        outcome = replace(outcome, coef=matrix(read.coef), intercept=tuple(read.intercept.tolist()))
     truth, all_rows = task.data.truth, parts.validation.count + parts.test.count == 0
     as_certified = all_rows and task.recipe.fit_intercept == task.data.fit_intercept
     if truth and truth.certified and as_certified and task.exact.is_least_squares:
         certified = digits(read, Line(truth.coef, truth.intercept))
         return replace(outcome, digits=certified, digits_against="certified")
     return outcome
+
+
+def _findings(task: Task, found: Assessment, context: Context) -> tuple[Finding, ...]:
+    """Raises `NoResult` where the fit is not finite, and nothing but the backend is to blame."""
+    precision, judgement = task.spec.cell.asked.precision, found.judgement
+    rows = task.data.parts(task.recipe).fitted
+    if precision.is_mixed and judgement.verdict != Verdict.MATCH and context.recipe:
+        control = assess(_numpy_line(task), rows, task.exact, context)
+        if finding := rounding.of_mixed(precision, judgement, control.judgement):
+            return finding, *control.findings
+    if math.isfinite(judgement.gap):
+        return found.findings
+    if task.spec.support.is_held_to_numpy:
+        if _recipe_diverges(task):
+            return found.findings
+    elif any(finding.code == collinear.CODE for finding in found.findings):
+        return found.findings
+    elif finding := rounding.of_breakdown(rows.X, task.recipe.fit_intercept, precision):
+        return (finding,)
+    raise NoResult(Status.FAILED, "it returned NaN or infinity, and the recipe is not to blame")
 
 
 def _declared(estimator: object, rows: ArrayRows, meant: Objective) -> Objective | None:
@@ -132,11 +151,16 @@ def _spaced(last: int, count: int) -> list[int]:
     return [round(value) for value in np.geomspace(1, last, count).tolist()]
 
 
-def _recipe_diverges(task: Task) -> bool:
+def _numpy_line(task: Task) -> Line:
+    """Where the recipe leads in the cell's dtype, or in float32 if that is a mixed one."""
     X, y = task.data.mapped("X_train"), task.data.mapped("y_train")
     problem, scaling = stage(X, y, task.recipe, task.spec.placement)
     fit = NumpyTrainer(problem, task.recipe).train()
-    line = Line(*scaling.restore(fit.weights, fit.bias))
+    return Line(*scaling.restore(fit.weights, fit.bias))
+
+
+def _recipe_diverges(task: Task) -> bool:
+    line = _numpy_line(task)
     distance = distances(task.exact, line, task.data.parts(task.recipe).fitted)
     return judge(task.exact, line, distance=distance).verdict == Verdict.DIVERGED
 

@@ -25,7 +25,12 @@ def phases(results: MachineResults) -> Iterator[Chart]:
 
 def trade_offs(results: MachineResults) -> Iterator[Chart]:
     groups = results.by_rows(
-        lambda c: c.timing.fit_s and c.outcome.gap is not None and c.outcome.verdict != "diverged"
+        lambda c: (
+            c.timing.fit_s
+            and c.outcome.gap is not None
+            and c.outcome.verdict != "diverged"
+            and not c.on_logical_cpus
+        )
     )
     return (group.chart(_trade_offs) for group in groups if len(group.cells) > 1)
 

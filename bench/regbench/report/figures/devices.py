@@ -34,6 +34,7 @@ def _speed_ups(curves: list[SpeedUpCurve], canvas: Canvas) -> None:
             canvas.plot(even.reference.size, even.speed_up, "break-even", zorder=1.9, **HALO)
         answer = f"pays from {even.shape}" if even else "no break-even in this range"
         canvas.notes.append(f"{curve.cost.value.capitalize()}: {answer}.")
+    canvas.notes += [f"Note that {each}." for curve in curves for each in curve.unlike]
     canvas.axes.axhline(1, color=INK, linewidth=0.7)
     canvas.log("x", "rows × features × targets")
     canvas.log("y", "GPU speed-up (CPU time ÷ GPU time)", multiple)

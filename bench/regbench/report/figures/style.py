@@ -45,11 +45,11 @@ RC: dict[Any, Any] = {
 @dataclass(frozen=True)
 class Look:
     color: str
-    marker: str
+    marker: str | tuple[int, int, int]
     markersize: float = 5.5
 
 
-# Okabe and Ito's colours, then Paul Tol's. No twelve colours are distinct for every reader,
+# Okabe and Ito's colours, then Paul Tol's. So many cannot be distinct for every reader,
 # so the marker says the same again.
 _BUILT_IN = {
     "keras": Look("#D55E00", "o"),
@@ -64,6 +64,13 @@ _BUILT_IN = {
     "sklearn": Look("#555555", "P", 7.5),
     "statsmodels": Look("#997700", "X", 7),
     "solve": Look("#000000", "*", 9),
+    "keras-xla": Look("#EE7733", "8"),
+    "keras-no-xla": Look("#994455", "H"),
+    "keras-mirrored": Look("#EE99AA", "d"),
+    "torch": Look("#CC3311", (4, 1, 0), 8),
+    "tf-lstsq": Look("#004488", (3, 1, 0), 9),
+    "jax-lstsq": Look("#225555", (6, 1, 0), 8),
+    "torch-lstsq": Look("#663333", (3, 1, 180), 9),
 }
 _SPARE_COLORS = ("#AA4499", "#44AA99", "#CC6677", "#6699CC", "#117733")
 _SPARE_MARKERS = "dHo^sv"

@@ -1,0 +1,1 @@
+"""PyTorch, and the backends that run on it."""

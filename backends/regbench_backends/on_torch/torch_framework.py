@@ -1,0 +1,80 @@
+"""PyTorch: its settings, devices, threads and memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from regbench_backends.framework import Framework, LazyModule
+from regbench_core.arrays import Array
+from regbench_core.placement import CPU, Device, Placement
+
+torch = LazyModule("torch")
+
+
+def torch_name(device: Device) -> str:
+    return f"cuda:{device.index}" if device.is_gpu else "cpu"
+
+
+class TorchFramework(Framework):
+    name, title, install = "torch", "PyTorch", "pip install '.[torch]' in the checkout"
+    distributions = ("torch",)
+    settings = ("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE",)
+    has_devices = True
+
+    def devices(self) -> dict[Device, str]:
+        # `device_count` alone may ask the driver, and count cards that CUDA cannot start.
+        cards = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+        return {CPU: "CPU"} | {Device("gpu", at): torch.cuda.get_device_name(at) for at in cards}
+
+    def why_no_gpu(self) -> str:
+        if not torch.backends.cuda.is_built():
+            return "PyTorch sees no GPU: this is its CPU build. With a driver, install a CUDA build"
+        return "PyTorch sees no GPU: check the NVIDIA driver and CUDA_VISIBLE_DEVICES"
+
+    def configure(self, device: Device, threads: int) -> None:
+        torch.set_num_threads(threads)
+
+    def threads(self) -> int:
+        return int(torch.get_num_threads())
+
+    @contextmanager
+    def placed(self, placement: Placement) -> Iterator[None]:
+        """PyTorch computes where its tensors are, so only the precision needs setting."""
+        products = torch.backends.cuda.matmul
+        before = products.fp32_precision
+        products.fp32_precision = "tf32" if placement.precision.tf32 else "ieee"
+        try:
+            yield
+        finally:
+            products.fp32_precision = before
+
+    def upload(self, array: Array, device: Device) -> Any:
+        tensor = torch.from_numpy(array).to(torch_name(device))
+        if device.is_gpu:
+            torch.cuda.synchronize(device.index)
+        return tensor
+
+    def download(self, tensor: Any) -> Array:
+        return np.array(tensor.detach().cpu().numpy())
+
+    def device_of(self, tensor: Any) -> Device:
+        return Device("gpu", tensor.device.index) if tensor.is_cuda else CPU
+
+    def start_afresh(self, device: Device) -> None:
+        if device.is_gpu:
+            torch.cuda.init()  # until then its allocator knows no device
+            torch.cuda.reset_peak_memory_stats(device.index)
+
+    def peak_bytes(self, device: Device) -> int | None:
+        return int(torch.cuda.max_memory_allocated(device.index)) if device.is_gpu else None
+
+    def kept_bytes(self, device: Device) -> int:
+        if not device.is_gpu:
+            return 0
+        torch.cuda.empty_cache()
+        return int(torch.cuda.memory_reserved(device.index))
+
+
+TORCH = TorchFramework()
