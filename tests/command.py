@@ -18,6 +18,10 @@ def environment(**extra):
     return {**os.environ, "PYTHONPATH": os.pathsep.join(paths), **extra}
 
 
+def searching_first(folder):
+    return {"PYTHONPATH": os.pathsep.join([str(folder), environment()["PYTHONPATH"]])}
+
+
 def regbench(*arguments, cwd=None, env=None, under=()):
     return subprocess.run(
         [*under, *COMMAND, *map(str, arguments)],

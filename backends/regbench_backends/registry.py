@@ -28,6 +28,7 @@ class Listing:
     support: Support
     description: str
     is_reference: bool = False  # it works out the exact answer, so that cannot judge its digits
+    forms_gram: bool = False  # it factors XᵀX with no cut-off, so only rounding can make it miss
 
 
 _NUMPY = Support(reads_objective=True)
@@ -67,7 +68,9 @@ BUILT_IN = {
     "jax": Listing(".on_jax.jax_backend:Jax", _JAX, "the compiled loop on JAX"),
     "keras-jax": Listing(".on_jax.keras_backend:KerasJax", _FED_JAX, "Keras fit on JAX"),
     "torch": Listing(".on_torch.torch_backend:Torch", _TORCH, "nn.Linear and torch.optim"),
-    "tf-lstsq": Listing(".on_tensorflow.tf_lstsq:TfLstsq", _TF_LSTSQ, "tf.linalg.lstsq"),
+    "tf-lstsq": Listing(
+        ".on_tensorflow.tf_lstsq:TfLstsq", _TF_LSTSQ, "tf.linalg.lstsq", forms_gram=True
+    ),
     "jax-lstsq": Listing(".on_jax.jax_lstsq:JaxLstsq", _JAX_LSTSQ, "jax.numpy.linalg.lstsq"),
     "torch-lstsq": Listing(".on_torch.torch_lstsq:TorchLstsq", _TORCH_LSTSQ, "torch.linalg.lstsq"),
     "sklearn": Listing(".on_numpy.sklearn_backend:Sklearn", _CLOSED_FORM, "LinearRegression"),

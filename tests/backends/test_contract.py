@@ -7,21 +7,34 @@ import numpy as np
 import pytest
 
 import regbench
+from frameworks import backends
 from regbench_backends.drift import DRIFT_LIMIT, drift, probe_rows
 from regbench_backends.on_numpy.numpy_backend import NumpyTrainer
 from regbench_backends.registry import BUILT_IN, load_backend
 from regbench_backends.training.staging import stage
 from regbench_backends.training.update import update
-from regbench_core.placement import CPU_FLOAT64, Placement
+from regbench_core.placement import CPU_FLOAT64, FULL_DTYPES, Placement
+
+IN_THIS_PROCESS = [name for name in BUILT_IN if name != "keras-jax"]
+KERAS_VARIANTS = ("keras-xla", "keras-no-xla", "keras-mirrored")  # they have quicker tests too
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "keras-jax"])
+@pytest.mark.parametrize("name", backends(n for n in IN_THIS_PROCESS if n not in KERAS_VARIANTS))
 def test_backend_keeps_the_contract(name):
+    for dtype in BUILT_IN[name].support.dtypes:
+        if dtype in FULL_DTYPES or name in ("torch", "tape"):
+            regbench.check_backend(name, dtype=dtype)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", backends(IN_THIS_PROCESS))
+def test_backend_keeps_the_contract_in_every_dtype(name):
     regbench.check_backend(name)
 
 
-def test_keras_on_jax_keeps_the_contract():
-    code = "import regbench; regbench.check_backend('keras-jax')"
+@pytest.mark.parametrize("dtype", ["float32", pytest.param(None, marks=pytest.mark.slow)])
+def test_keras_on_jax_keeps_the_contract(dtype):
+    code = f"import regbench; regbench.check_backend('keras-jax', dtype={dtype!r})"
     subprocess.run(
         [sys.executable, "-c", code], env={**os.environ, "KERAS_BACKEND": "jax"}, check=True
     )

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import regbench
+from frameworks import backends
 from regbench_backends.registry import BUILT_IN, framework_of
 from regbench_backends.training.compiled import PROGRAMS
 from regbench_core.placement import CPU
@@ -19,9 +20,10 @@ from regbench_core.placement import CPU
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(50, 10, (120, 3))
 Y = X @ [[2, 1], [-3, 0], [0.5, 4]] + RANDOM.normal(5, 20, (120, 2))
+LEFT_OUT = ("keras-jax", "keras-xla", "keras-no-xla", "keras-mirrored")  # `keras` stands for them
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "keras-jax"])
+@pytest.mark.parametrize("name", backends(n for n in BUILT_IN if n not in LEFT_OUT))
 def test_a_backend_works_in_a_pipeline_and_in_cross_validation(name):
     recipe = regbench.Recipe(batch_size="full")
     pipeline = make_pipeline(StandardScaler(), regbench.regressor(name, recipe=recipe))

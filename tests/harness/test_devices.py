@@ -1,22 +1,20 @@
 import json
 import os
 from contextlib import closing
-from importlib.util import find_spec
 
 import pytest
 
-from command import regbench, run_arguments, run_cells
+from command import regbench, run_arguments, run_cells, searching_first
+from frameworks import backends, needs_torch
 from regbench.harness.host.gpus import visible_gpus
 from regbench.harness.workers.pool import WorkerPool
 from regbench.harness.workers.task import WorkerSpec
 from regbench_backends.registry import BUILT_IN
-from regbench_core.placement import Device
+from regbench_core.placement import MIXED_DTYPES, Device
 
-ON_DEVICES = [
-    name
-    for name, entry in BUILT_IN.items()
-    if entry.support.framework != "numpy" and find_spec(entry.support.framework)
-]
+ON_DEVICES = [name for name, entry in BUILT_IN.items() if entry.support.framework != "numpy"]
+ON_LOGICAL_CPUS = [name for name in ON_DEVICES if BUILT_IN[name].support.framework != "torch"]
+COMPILED = {"keras-xla", "tape-xla", "jax", "keras-jax", "jax-lstsq"}  # on every device
 LOG_OF_STARTS = """
 import pathlib, sys
 print(sys.orig_argv, file=pathlib.Path(__file__).with_name("starts").open("a"), flush=True)
@@ -42,15 +40,24 @@ needs_gpu = pytest.mark.skipif(not (GPU_REQUIRED or visible_gpus()), reason="no 
 def test_every_backend_runs_on_the_second_logical_cpu_with_its_threads_pinned(tmp_path):
     options = ("--device", "cpu:1", "--threads", "1", "--repeats", "1")
     (tmp_path / "sitecustomize.py").write_text(LOG_OF_STARTS)
-    axes = {"backend": ",".join(ON_DEVICES), "batch_size": "full"}
-    cells = run_cells(tmp_path / "run", *options, **axes, env={"PYTHONPATH": str(tmp_path)})
+    axes = {"backend": ",".join(ON_LOGICAL_CPUS), "batch_size": "full"}
+    cells = run_cells(tmp_path / "run", *options, **axes, env=searching_first(tmp_path))
     # One worker, and so one import, for each framework.
     assert (tmp_path / "starts").read_text().count("regbench.harness.workers.main_loop") == 2
     assert [(c["backend"], c["device"], c["threads"], c["verdict"]) for c in cells] == [
-        (name, "cpu:1", 1, "match") for name in ON_DEVICES
+        (name, "cpu:1", 1, "match") for name in ON_LOGICAL_CPUS
     ]
-    assert {c["backend"] for c in cells if c["xla"]} == {"tape-xla", "jax", "keras-jax"}
-    assert max(cell["drift"] for cell in cells) < 1e-5
+    assert {c["backend"] for c in cells if c["xla"]} == COMPILED
+    assert {c["backend"]: c["replicas"] for c in cells if c["replicas"]} == {"keras-mirrored": 2}
+    assert max(cell["drift"] or 0 for cell in cells) < 1e-5
+
+
+@needs_torch
+def test_pytorch_runs_with_its_threads_pinned_and_has_no_second_cpu(tmp_path):
+    options = ("--device", "cpu,cpu:1", "--threads", "1")
+    cells = run_cells(tmp_path, *options, backend="torch,torch-lstsq")
+    assert [(c["verdict"], c["threads"]) for c in cells[::2]] == [("match", 1)] * 2
+    assert all("PyTorch has no device cpu:1" in cell["reason"] for cell in cells[1::2])
 
 
 def test_a_plug_in_gets_keras_on_the_framework_that_it_declares(tmp_path):
@@ -111,17 +118,50 @@ def test_list_says_why_there_is_no_gpu_and_what_to_install():
     assert (done.returncode, done.stderr) == (0, "")
 
 
-@pytest.mark.gpu
-@needs_gpu
-@pytest.mark.parametrize("name", ON_DEVICES)
-def test_a_backend_matches_on_a_gpu(name, tmp_path):
-    options = ("--device", "gpu", "--dtype", "float32,float64", "--tf32", "off,on", "--json")
-    done = regbench(*run_arguments(tmp_path, *options, backend=name, dataset="two-targets"))
+def gpu_cells(done):
     if "sees no GPU" in done.stderr and not GPU_REQUIRED:
         pytest.skip(done.stderr)
     assert done.returncode == 0, done.stderr + done.stdout
-    plain, _, wide = json.loads(done.stdout)
+    return json.loads(done.stdout)
+
+
+@pytest.mark.gpu
+@needs_gpu
+@pytest.mark.parametrize("name", backends(ON_DEVICES))
+def test_a_backend_matches_on_a_gpu(name, tmp_path):
+    options = ("--device", "gpu", "--dtype", "float32,float64", "--tf32", "off,on", "--json")
+    done = regbench(*run_arguments(tmp_path, *options, backend=name, dataset="two-targets"))
+    plain, _, wide = gpu_cells(done)
     assert (plain["device"], plain["verdict"], plain["tf32"]) == ("gpu", "match", False)
     assert (plain["transfer_s"] is None) == BUILT_IN[name].support.feeds_batches
     assert plain["peak_device_bytes"] > 0
-    assert name == "keras-jax" or wide["drift"] < 1e-9
+    assert name in ("keras-jax", "keras-mirrored") or (wide["drift"] or 0) < 1e-9
+    assert plain["xla"] == (name in (*COMPILED, "keras"))
+    assert plain["replicas"] == (len(visible_gpus()) if name == "keras-mirrored" else None)
+
+
+@pytest.mark.gpu
+@needs_gpu
+@pytest.mark.parametrize(
+    "name", backends(n for n in ON_DEVICES if MIXED_DTYPES[0] in BUILT_IN[n].support.dtypes)
+)
+def test_a_backend_follows_the_recipe_in_mixed_precision_on_a_gpu(name, tmp_path):
+    options = ("--device", "gpu", "--dtype", ",".join(MIXED_DTYPES), "--json")
+    done = regbench(*run_arguments(tmp_path, *options, backend=name, batch_size="full"))
+    for cell in gpu_cells(done):
+        if "has no bfloat16" not in (cell["reason"] or ""):
+            assert cell["verdict"] in ("match", "close")
+            assert cell["drift"] > 1e-6  # float32 would not stray so far
+
+
+@pytest.mark.gpu
+@needs_gpu
+@pytest.mark.parametrize("name", backends(["tf-lstsq", "jax-lstsq", "torch-lstsq"]))
+def test_a_singular_problem_is_a_result_on_a_gpu(name, tmp_path):
+    rows = "".join(f"{x},0,{2 * x + x % 3}\n" for x in range(50))
+    (tmp_path / "zero.csv").write_text("a,b,y\n" + rows)
+    options = ("--device", "gpu", "--target", "y", "--json")
+    arguments = run_arguments(tmp_path / "run", *options, backend=name, dataset="zero.csv")
+    done = regbench(*arguments, cwd=tmp_path)
+    (cell,) = gpu_cells(done)
+    assert "collinear" in [finding["code"] for finding in cell["findings"]]

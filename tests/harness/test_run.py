@@ -32,11 +32,13 @@ def test_every_cell_of_quick_is_a_match(tmp_path):
 
 def test_nist_digits_are_against_the_certified_values(tmp_path):
     cells = json.loads(regbench("run", "nist", "--json", "--no-report", "--out", tmp_path).stdout)
+    cells = [cell for cell in cells if cell["status"] != "skipped"]  # PyTorch is optional
     digits = {(cell["backend"], cell["dataset"]): cell["digits"] for cell in cells}
     assert {cell["digits_against"] for cell in cells} == {"certified"}
     assert 7 <= digits.pop(("solve", "nist-filip")) < 8
     assert [d >= 13 for (backend, _), d in digits.items() if backend == "solve"] == [True] * 10
     assert digits["sklearn", "nist-pontius"] < 1 < digits["statsmodels", "nist-pontius"]
+    assert digits["tf-lstsq", "nist-filip"] == 0 < 10 < digits["tf-lstsq", "nist-norris"]
 
 
 def test_the_classics_miss_as_they_are_known_to_and_match_once_tuned(tmp_path):

@@ -6,6 +6,7 @@ from regbench import Recipe, Verdict
 from regbench.runs.advice import advise, cautions
 from regbench.runs.break_even import Cost, gpu_answer, speed_up_curves
 from regbench.runs.cell import Status
+from regbench.runs.closed_forms import closed_form_answer
 from regbench.runs.speed import speed_against_keras
 from regbench.tuning.tuner import Tuning
 
@@ -114,3 +115,43 @@ def test_against_a_closed_form_the_gpu_pays_for_its_tuning():
 def test_with_no_gpu_the_answer_says_so():
     (answer,) = gpu_answer(sweep([1.0] * 4, status=Status.SKIPPED, verdict=None, reason="why"))
     assert answer == "No cell ran on a GPU, so this is the CPU half only (why)."
+
+
+def test_logical_cpus_are_never_a_speed_up():
+    logical = cell("keras-mirrored", 1, replicas=2)
+    whole = run(cell("keras", 8), logical, cell("keras-mirrored", 4, device="gpu", replicas=2))
+    assert logical.id not in speed_against_keras(whole.cells)
+    (advice,) = advise(whole)
+    assert advice.sentences()[0].startswith("Fastest match: keras-mirrored (gpu, 2 replicas,")
+    assert advice.fastest_once[0].cell.asked.device.is_gpu
+    assert {(c.backend, c.points[0].cpu.id) for c in speed_up_curves(whole)} == {
+        (None, "100/keras/cpu")
+    }
+    assert "used up to 2 GPUs" in gpu_answer(whole)[0]
+    assert "logical CPUs" in cautions(whole)[0]
+
+
+@pytest.mark.parametrize("on_cpu", [False, True])
+def test_a_speed_up_says_when_only_the_gpu_had_xla(on_cpu):
+    cells = cell("keras", 8, xla=on_cpu), cell("keras", 2, device="gpu", xla=True)
+    assert ("XLA was on for the GPU only" in gpu_answer(run(*cells))[-1]) != on_cpu
+
+
+def test_the_answer_says_where_a_closed_form_on_either_device_beats_all_training():
+    tuning = Tuning(seconds=90, reached=True, whitened=False)
+    whole = run(
+        *(cell("jax", 4, rows=rows, device="gpu", tuning=tuning) for rows in (10, 20, 30, 40)),
+        cell("sklearn", 1, rows=10, recipe=None),
+        cell("tf-lstsq", 2, rows=20, device="gpu", recipe=None),
+        cell("sklearn", 4.1, rows=30, recipe=None),
+        cell("sklearn", 12, rows=40, recipe=None),
+        cell("tf-lstsq", 0.1, rows=40, device="gpu", recipe=None, verdict=Verdict.OFF),
+    )
+    warm, once = closed_form_answer(whole)
+    assert warm == (
+        "For a warm fit, a closed form beats all gradient descent on 2 of 4 datasets: 10 × 1 "
+        "(sklearn on cpu, 4× as fast as jax on gpu) and 20 × 1 (tf-lstsq on gpu, 2× as fast as "
+        "jax on gpu). They tie within noise on 30 × 1 (jax on gpu, and sklearn on cpu). Gradient "
+        "descent is faster on 40 × 1 (jax on gpu, 3× as fast as sklearn on cpu)."
+    )
+    assert "on 4 of 4 datasets" in once

@@ -20,7 +20,7 @@ from regbench_core.placement import CPU, Device
 
 @cache
 def _strategy(first: Device) -> Any:
-    """The device that was asked for holds the copy of the weights that is read back."""
+    """The device that was asked for holds the first copy of the weights."""
     if first.is_gpu:
         others = [device for device in TENSORFLOW.devices() if device.is_gpu and device != first]
     else:
@@ -61,4 +61,5 @@ class KerasMirrored(Keras):
 
     def train(self, *, trace: bool = False) -> Fit:
         fit = super().train(trace=trace)
-        return replace(fit, replicas=len(self.model.weights[0].value.values))
+        copies = self.model.weights[0].value.values
+        return replace(fit, device=str(TENSORFLOW.device_of(copies[0])), replicas=len(copies))

@@ -31,7 +31,7 @@ class Torch(StepTrainer):
             device=torch_name(device),
             dtype=self.X.dtype,
         )
-        self.loss = {
+        self.loss: Any = {
             "mse": functional.mse_loss,
             "mae": functional.l1_loss,
             "huber": partial(functional.huber_loss, delta=self.objective.delta),

@@ -7,24 +7,20 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from regbench.exact.rows import ArrayRows
-from regbench.findings.rules import collinear
 from regbench.harness.store import matrix
-from regbench.harness.workers import rounding
-from regbench.harness.workers.task import NoResult, Task
-from regbench.judging.distance import distances
+from regbench.harness.workers.causes import findings_of
+from regbench.harness.workers.task import Task
 from regbench.judging.line import Line
 from regbench.judging.metrics import Metrics, metrics
-from regbench.judging.verdict import Verdict, digits, gap, judge
-from regbench.models.assess import Assessment, Context, Finding, assess
+from regbench.judging.verdict import digits, gap
+from regbench.models.assess import Context, assess
 from regbench.models.calling import clues_of
 from regbench.models.intent import intent_of
-from regbench.runs.cell import Curve, Outcome, Snapshot, Status, Vector
+from regbench.runs.cell import Curve, Outcome, Snapshot, Vector
 from regbench_backends.estimators.from_estimator import FittedEstimators
-from regbench_backends.on_numpy.numpy_backend import NumpyTrainer
 from regbench_backends.protocol import Fit
 from regbench_backends.registry import BUILT_IN
 from regbench_backends.training.scaling import Scaling
-from regbench_backends.training.staging import stage
 from regbench_core.arrays import Array
 from regbench_core.errors import UsageError
 from regbench_core.objective import Objective
@@ -61,7 +57,7 @@ def scored(task: Task, fit: Fit, scaling: Scaling) -> Outcome:
         digits=None if is_reference else judgement.digits,
         std_errors_off=_finite(judgement.std_errors_off),
         worst_target=judgement.worst_target,
-        findings=_findings(task, found, context),
+        findings=findings_of(task, found, context),
         train=_scores(parts.fitted, predict),
         validation=_scores(parts.validation, predict),
         test=_scores(parts.test, predict),
@@ -76,26 +72,6 @@ def scored(task: Task, fit: Fit, scaling: Scaling) -> Outcome:
         certified = digits(read, Line(truth.coef, truth.intercept))
         return replace(outcome, digits=certified, digits_against="certified")
     return outcome
-
-
-def _findings(task: Task, found: Assessment, context: Context) -> tuple[Finding, ...]:
-    """Raises `NoResult` where the fit is not finite, and nothing but the backend is to blame."""
-    precision, judgement = task.spec.cell.asked.precision, found.judgement
-    rows = task.data.parts(task.recipe).fitted
-    if precision.is_mixed and judgement.verdict != Verdict.MATCH and context.recipe:
-        control = assess(_numpy_line(task), rows, task.exact, context)
-        if finding := rounding.of_mixed(precision, judgement, control.judgement):
-            return finding, *control.findings
-    if math.isfinite(judgement.gap):
-        return found.findings
-    if task.spec.support.is_held_to_numpy:
-        if _recipe_diverges(task):
-            return found.findings
-    elif any(finding.code == collinear.CODE for finding in found.findings):
-        return found.findings
-    elif finding := rounding.of_breakdown(rows.X, task.recipe.fit_intercept, precision):
-        return (finding,)
-    raise NoResult(Status.FAILED, "it returned NaN or infinity, and the recipe is not to blame")
 
 
 def _declared(estimator: object, rows: ArrayRows, meant: Objective) -> Objective | None:
@@ -149,20 +125,6 @@ def curve_of(task: Task, fit: Fit, scaling: Scaling) -> Curve | None:
 
 def _spaced(last: int, count: int) -> list[int]:
     return [round(value) for value in np.geomspace(1, last, count).tolist()]
-
-
-def _numpy_line(task: Task) -> Line:
-    """Where the recipe leads in the cell's dtype, or in float32 if that is a mixed one."""
-    X, y = task.data.mapped("X_train"), task.data.mapped("y_train")
-    problem, scaling = stage(X, y, task.recipe, task.spec.placement)
-    fit = NumpyTrainer(problem, task.recipe).train()
-    return Line(*scaling.restore(fit.weights, fit.bias))
-
-
-def _recipe_diverges(task: Task) -> bool:
-    line = _numpy_line(task)
-    distance = distances(task.exact, line, task.data.parts(task.recipe).fitted)
-    return judge(task.exact, line, distance=distance).verdict == Verdict.DIVERGED
 
 
 def _scores(rows: ArrayRows, predict: Callable[[Array], Array]) -> Metrics | None:
