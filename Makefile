@@ -40,8 +40,8 @@ bench: $(VENV)/.dev
 
 gpu-check: $(VENV)/.dev
 	@nvidia-smi -L || { echo "gpu-check needs an NVIDIA GPU and its driver."; exit 2; }
-	$(INSTALL) --editable '.[gpu,torch]' 'jax[cuda12]'
-	REGBENCH_REQUIRE_GPU=1 REGBENCH_REQUIRE_TORCH=1 $(BIN)/pytest -m gpu
+	$(INSTALL) --editable '.[gpu]' 'jax[cuda12]'
+	REGBENCH_REQUIRE_GPU=1 $(BIN)/pytest -m gpu
 	$(BIN)/regbench run devices
 
 $(BIN)/pip:

@@ -69,8 +69,11 @@ class Placement:
     precision: Precision = Precision()
 
     def __post_init__(self) -> None:
-        if self.precision.dtype not in DTYPES:
-            raise unknown("dtype", self.precision.dtype, DTYPES)
+        if (dtype := self.precision.dtype) not in DTYPES:
+            # By its spelling alone, float16 would be taken for float64.
+            raise unknown(
+                "dtype", dtype, [f"mixed_{dtype}"] if dtype in _SIGNIFICANT_BITS else DTYPES
+            )
         if self.precision.tf32 and not self.has_tf32:
             object.__setattr__(self, "precision", Precision(self.precision.dtype))
 

@@ -118,3 +118,8 @@ def test_a_backend_that_computes_in_float32_cannot_pass_for_mixed():
         regbench.check_backend(Claims)
     with pytest.raises(regbench.Unsupported, match="computes in float32 or float64 only"):
         regbench.regressor("numpy", dtype="mixed_float16").fit(*probe_rows())
+
+
+def test_a_plain_half_format_is_pointed_to_its_mixed_one():
+    with pytest.raises(regbench.UsageError, match="did you mean 'mixed_float16'"):
+        regbench.regressor("tape", dtype="float16")

@@ -102,7 +102,8 @@ def test_an_entry_point_registers_a_short_name(tmp_path):
 
 def test_keras_on_jax_is_never_passed_off_as_float64(tmp_path):
     skipped, _ = run_cells(tmp_path, "--dtype", "float64", backend="keras-jax,numpy")
-    assert (skipped["status"], "float32 only" in skipped["reason"]) == ("skipped", True)
+    assert skipped["status"] == "skipped"
+    assert skipped["reason"].endswith("float32 or mixed_float16 or mixed_bfloat16 only")
 
 
 @pytest.mark.parametrize(

@@ -296,3 +296,24 @@ def test_a_thousand_cells_give_a_page_under_ten_megabytes():
     assert len(made.cells) == 1000
     assert len(page) < 10_000_000
     assert b"more charts left out" in page
+
+
+def test_formats_are_drawn_by_gap_and_only_their_matches_by_speed():
+    def in_format(dtype, **fields):
+        return changed(cell(DATA, **fields), id=dtype, dtype=dtype)
+
+    cells = [
+        in_format("float32", warm=6.0, gap=1e-6),
+        in_format("mixed_float16", warm=2.0, gap=1e-3),
+        in_format("mixed_bfloat16", warm=1.0, gap=0.3),
+    ]
+    gaps, speeds = (first(name, run(cells, [DATA])) for name in ("format-gap", "format-speed"))
+    assert [mark.get_xdata()[0] for mark in marks_of(gaps, "tape")] == [1e-6, 1e-3, 0.3]
+    assert [mark.get_xdata()[0] for mark in marks_of(speeds, "tape")] == [pytest.approx(3)]
+    assert "No match to time: mixed_bfloat16" in words_of(speeds)
+
+
+def test_replicas_on_logical_cpus_are_hollow_and_never_a_best_trade_off():
+    made = run([cell(DATA), cell(DATA, "v1"), cell(DATA, "keras", warm=0.1, replicas=2)], [DATA])
+    assert "hollow: logical CPUs" in words_of(first("phases", made))
+    assert not marks_of(first("accuracy-time", made), "keras")

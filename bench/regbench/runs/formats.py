@@ -81,7 +81,7 @@ def _accuracy(pairs: Sequence[FormatPair]) -> str:
     lost = [pair.name for pair in pairs if _matches([pair.float32]) > _matches([pair.cell])]
     return sentences(
         f"{_matches(own)} of {len(own)} fits match, at {_gaps(own)}.",
-        f"In float32 {_matches(plain)} {'does' if _matches(plain) == 1 else 'do'}, "
+        f"In float32, {_matches(plain)} {'does' if _matches(plain) == 1 else 'do'}, "
         f"at {_gaps(plain)}.",
         lost and _matches(own) and f"The match is lost on {joined(lost, _ALL)}.",
     )

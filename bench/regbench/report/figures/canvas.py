@@ -70,6 +70,7 @@ class Canvas:
         if cell.ranked:
             return {}
         why = "match, but tuning fell short" if cell.outcome.verdict == "match" else "not a match"
+        why = "logical CPUs, not ranked" if cell.on_logical_cpus else why
         self.key(f"hollow: {why}", color=GREY, marker="o", markerfacecolor="white", linestyle="")
         return {"markerfacecolor": "white"}
 

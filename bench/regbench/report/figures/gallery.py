@@ -11,7 +11,7 @@ from typing import Any
 
 import matplotlib.style
 
-from regbench.report.figures import costs, curves, devices, fits, grids, timing
+from regbench.report.figures import costs, curves, devices, fits, formats, grids, timing
 from regbench.report.figures.canvas import Canvas
 from regbench.report.figures.coefficients import coefficients
 from regbench.report.figures.plan import Chart, MachineResults, by_machine, spread
@@ -38,6 +38,8 @@ KINDS = (
     ChartKind("verdicts", "Verdicts", grids.verdicts),
     ChartKind("digits", "Digits against certified values", grids.digits),
     ChartKind("cpu-gpu", "CPU against GPU", devices.speed_ups),
+    ChartKind("format-gap", "Accuracy of each format", formats.gaps),
+    ChartKind("format-speed", "Speed of each format", formats.speeds),
     ChartKind("time-batch", "Time against batch size", partial(timing.by_batch, timing.TIME)),
     ChartKind(
         "throughput-batch",
@@ -80,7 +82,7 @@ class Section:
     left_out: list[str]
 
 
-def draw_sections(runs: Sequence[Run], formats: Sequence[str]) -> list[Section]:
+def draw_sections(runs: Sequence[Run], extensions: Sequence[str]) -> list[Section]:
     machines, pens = (
         by_machine(runs),
         looks(cell.asked.backend for run in runs for cell in run.cells),
@@ -92,7 +94,7 @@ def draw_sections(runs: Sequence[Run], formats: Sequence[str]) -> list[Section]:
             charts, pictures = chosen(planned), []
             for name, chart in zip(_file_names(kind, charts), charts, strict=True):
                 canvas = drawn(chart, pens)
-                files = {extension: _saved(canvas, extension) for extension in formats}
+                files = {extension: _saved(canvas, extension) for extension in extensions}
                 words = f"{kind.heading}. {chart.title}. {' '.join(dict.fromkeys(canvas.notes))}"
                 pictures.append(Picture(name, words, 72 * canvas.figure.get_figwidth(), files))
             if pictures:

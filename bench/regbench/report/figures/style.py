@@ -68,9 +68,9 @@ _BUILT_IN = {
     "keras-no-xla": Look("#994455", "H"),
     "keras-mirrored": Look("#EE99AA", "d"),
     "torch": Look("#CC3311", (4, 1, 0), 8),
-    "tf-lstsq": Look("#004488", (3, 1, 0), 9),
+    "tf-lstsq": Look("#004488", (4, 1, 45), 9),
     "jax-lstsq": Look("#225555", (6, 1, 0), 8),
-    "torch-lstsq": Look("#663333", (3, 1, 180), 9),
+    "torch-lstsq": Look("#663333", (5, 1, 180), 9),
 }
 _SPARE_COLORS = ("#AA4499", "#44AA99", "#CC6677", "#6699CC", "#117733")
 _SPARE_MARKERS = "dHo^sv"
