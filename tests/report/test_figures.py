@@ -84,6 +84,18 @@ def sweep():
     return run(cells, references)
 
 
+def three_formats():
+    def in_format(dtype, **fields):
+        return changed(cell(DATA, **fields), id=dtype, dtype=dtype)
+
+    cells = [
+        in_format("float32", warm=6.0, gap=1e-6),
+        in_format("mixed_float16", warm=2.0, gap=1e-3),
+        in_format("mixed_bfloat16", warm=1.0, gap=0.3),
+    ]
+    return run(cells, [DATA])
+
+
 def private(bins):
     """A run that kept bins in place of its rows."""
     kept = {"feature_bins": (bins,), "prediction_bins": (bins,), "binned_rows": "training"}
@@ -99,7 +111,7 @@ def certified():
 
 @pytest.mark.parametrize("name", KIND)
 def test_no_text_overlaps_other_text_or_leaves_the_figure(name):
-    runs = [sweep(), mixed_run(), device_run(), certified(), hostile_run()]
+    runs = [sweep(), mixed_run(), device_run(), certified(), hostile_run(), three_formats()]
     runs += [private(BINS)] * (name in ("lines", "progress", "predicted", "residuals"))
     charts = [chart for made in runs for chart in planned(name, made)[:1]]
     assert charts
@@ -299,15 +311,7 @@ def test_a_thousand_cells_give_a_page_under_ten_megabytes():
 
 
 def test_formats_are_drawn_by_gap_and_only_their_matches_by_speed():
-    def in_format(dtype, **fields):
-        return changed(cell(DATA, **fields), id=dtype, dtype=dtype)
-
-    cells = [
-        in_format("float32", warm=6.0, gap=1e-6),
-        in_format("mixed_float16", warm=2.0, gap=1e-3),
-        in_format("mixed_bfloat16", warm=1.0, gap=0.3),
-    ]
-    gaps, speeds = (first(name, run(cells, [DATA])) for name in ("format-gap", "format-speed"))
+    gaps, speeds = (first(name, three_formats()) for name in ("format-gap", "format-speed"))
     assert [mark.get_xdata()[0] for mark in marks_of(gaps, "tape")] == [1e-6, 1e-3, 0.3]
     assert [mark.get_xdata()[0] for mark in marks_of(speeds, "tape")] == [pytest.approx(3)]
     assert "No match to time: mixed_bfloat16" in words_of(speeds)
