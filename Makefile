@@ -27,7 +27,7 @@ lowest: $(VENV)/.dev
 
 # PyTorch is gigabytes on Linux, so its tests are skipped until this has been run.
 torch: $(VENV)/.dev
-	$(INSTALL) torch
+	$(INSTALL) --editable '.[torch]'
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

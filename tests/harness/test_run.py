@@ -32,11 +32,13 @@ def test_every_cell_of_quick_is_a_match(tmp_path):
 
 def test_nist_digits_are_against_the_certified_values(tmp_path):
     cells = json.loads(regbench("run", "nist", "--json", "--no-report", "--out", tmp_path).stdout)
+    cells = [cell for cell in cells if cell["status"] != "skipped"]  # PyTorch is optional
     digits = {(cell["backend"], cell["dataset"]): cell["digits"] for cell in cells}
     assert {cell["digits_against"] for cell in cells} == {"certified"}
     assert 7 <= digits.pop(("solve", "nist-filip")) < 8
     assert [d >= 13 for (backend, _), d in digits.items() if backend == "solve"] == [True] * 10
     assert digits["sklearn", "nist-pontius"] < 1 < digits["statsmodels", "nist-pontius"]
+    assert digits["tf-lstsq", "nist-filip"] == 0 < 10 < digits["tf-lstsq", "nist-norris"]
 
 
 def test_the_classics_miss_as_they_are_known_to_and_match_once_tuned(tmp_path):
@@ -100,7 +102,8 @@ def test_an_entry_point_registers_a_short_name(tmp_path):
 
 def test_keras_on_jax_is_never_passed_off_as_float64(tmp_path):
     skipped, _ = run_cells(tmp_path, "--dtype", "float64", backend="keras-jax,numpy")
-    assert (skipped["status"], "float32 only" in skipped["reason"]) == ("skipped", True)
+    assert skipped["status"] == "skipped"
+    assert skipped["reason"].endswith("float32 or mixed_float16 or mixed_bfloat16 only")
 
 
 @pytest.mark.parametrize(

@@ -8,21 +8,19 @@ import numpy as np
 
 from regbench.exact.rows import ArrayRows
 from regbench.harness.store import matrix
-from regbench.harness.workers.task import NoResult, Task
-from regbench.judging.distance import distances
+from regbench.harness.workers.causes import findings_of
+from regbench.harness.workers.task import Task
 from regbench.judging.line import Line
 from regbench.judging.metrics import Metrics, metrics
-from regbench.judging.verdict import Verdict, digits, gap, judge
+from regbench.judging.verdict import digits, gap
 from regbench.models.assess import Context, assess
 from regbench.models.calling import clues_of
 from regbench.models.intent import intent_of
-from regbench.runs.cell import Curve, Outcome, Snapshot, Status, Vector
+from regbench.runs.cell import Curve, Outcome, Snapshot, Vector
 from regbench_backends.estimators.from_estimator import FittedEstimators
-from regbench_backends.on_numpy.numpy_backend import NumpyTrainer
 from regbench_backends.protocol import Fit
 from regbench_backends.registry import BUILT_IN
 from regbench_backends.training.scaling import Scaling
-from regbench_backends.training.staging import stage
 from regbench_core.arrays import Array
 from regbench_core.errors import UsageError
 from regbench_core.objective import Objective
@@ -45,16 +43,13 @@ def scored(task: Task, fit: Fit, scaling: Scaling) -> Outcome:
     context = Context(
         tolerance=task.tolerance,
         recipe=task.recipe if support.takes_steps else None,
-        dtype=asked.precision.dtype,
+        dtype=asked.precision.storage,
         backend=asked.backend,
         estimator=estimator,
         declared=_declared(estimator, parts.fitted, task.exact.objective),
     )
     found = assess(line if fit.model is None else predict, parts.fitted, task.exact, context)
     judgement = found.judgement
-    finite = math.isfinite(judgement.gap)
-    if not (finite or (support.is_held_to_numpy and _recipe_diverges(task))):
-        raise NoResult(Status.FAILED, "it returned NaN or infinity, and the recipe is not to blame")
     is_reference = asked.backend in BUILT_IN and BUILT_IN[asked.backend].is_reference
     outcome = Outcome(
         verdict=judgement.verdict,
@@ -62,15 +57,15 @@ def scored(task: Task, fit: Fit, scaling: Scaling) -> Outcome:
         digits=None if is_reference else judgement.digits,
         std_errors_off=_finite(judgement.std_errors_off),
         worst_target=judgement.worst_target,
-        findings=found.findings,
+        findings=findings_of(task, found, context),
         train=_scores(parts.fitted, predict),
         validation=_scores(parts.validation, predict),
         test=_scores(parts.test, predict),
     )
-    read = found.line
-    if read is None or not (np.isfinite(read.coef).all() and np.isfinite(read.intercept).all()):
+    if (read := found.line) is None:
         return outcome
-    outcome = replace(outcome, coef=matrix(read.coef), intercept=tuple(read.intercept.tolist()))
+    if np.isfinite(read.coef).all() and np.isfinite(read.intercept).all():
+        outcome = replace(outcome, coef=matrix(read.coef), intercept=tuple(read.intercept.tolist()))
     truth, all_rows = task.data.truth, parts.validation.count + parts.test.count == 0
     as_certified = all_rows and task.recipe.fit_intercept == task.data.fit_intercept
     if truth and truth.certified and as_certified and task.exact.is_least_squares:
@@ -130,15 +125,6 @@ def curve_of(task: Task, fit: Fit, scaling: Scaling) -> Curve | None:
 
 def _spaced(last: int, count: int) -> list[int]:
     return [round(value) for value in np.geomspace(1, last, count).tolist()]
-
-
-def _recipe_diverges(task: Task) -> bool:
-    X, y = task.data.mapped("X_train"), task.data.mapped("y_train")
-    problem, scaling = stage(X, y, task.recipe, task.spec.placement)
-    fit = NumpyTrainer(problem, task.recipe).train()
-    line = Line(*scaling.restore(fit.weights, fit.bias))
-    distance = distances(task.exact, line, task.data.parts(task.recipe).fitted)
-    return judge(task.exact, line, distance=distance).verdict == Verdict.DIVERGED
 
 
 def _scores(rows: ArrayRows, predict: Callable[[Array], Array]) -> Metrics | None:
