@@ -1,4 +1,4 @@
-"""A training function for a `Spec`, in each framework's own idiom. None shares code with the audit."""
+"""A training function for a `Spec`, in each framework's idiom. It shares no code with the audit."""
 
 import math
 
@@ -52,7 +52,9 @@ def _rate(spec, step, span):
     if spec.schedule == "exponential":
         return spec.rate * spec.decay_rate**step
     done = min(step / span, 1) if spec.schedule != "constant" else 0
-    return spec.rate * (1 - done if spec.schedule == "linear" else math.cos(done * math.pi / 2) ** 2)
+    return spec.rate * (
+        1 - done if spec.schedule == "linear" else math.cos(done * math.pi / 2) ** 2
+    )
 
 
 def _keras_optimizer(spec, span):
@@ -221,7 +223,9 @@ def _torch(spec, X, y, epochs):
         "mae": lambda found, true: F.l1_loss(found, true, reduction=how),
         "huber": lambda found, true: F.huber_loss(found, true, reduction=how, delta=spec.delta),
         "rmse": lambda found, true: F.mse_loss(found, true).sqrt(),
-        "log-cosh": lambda found, true: getattr(torch, how)(torch.logaddexp(found - true, true - found)),
+        "log-cosh": lambda found, true: getattr(torch, how)(
+            torch.logaddexp(found - true, true - found)
+        ),
     }[spec.loss]
     for _ in range(epochs):
         for rows, targets in _batches(spec, X, y):
@@ -233,7 +237,9 @@ def _torch(spec, X, y, epochs):
             loss.backward()
             if spec.clip == "value":
                 torch.nn.utils.clip_grad_value_(model.parameters(), spec.clip_limit)
-            for part in {"norm": model.parameters(), "global-norm": [model.parameters()]}.get(spec.clip, []):
+            for part in {"norm": model.parameters(), "global-norm": [model.parameters()]}.get(
+                spec.clip, []
+            ):
                 torch.nn.utils.clip_grad_norm_(part, spec.clip_limit)
             optimizer.step()
             rates.step()
@@ -282,7 +288,9 @@ def _jax(spec, X, y, epochs):
     if spec not in _COMPILED:
 
         def loss(params, rows, targets):
-            return _loss(spec, jnp, rows @ params[0] + params[1] - _column(spec, targets), params[0])
+            return _loss(
+                spec, jnp, rows @ params[0] + params[1] - _column(spec, targets), params[0]
+            )
 
         _COMPILED[spec] = jax.jit(jax.grad(loss))
     return _by_hand(spec, jnp, [kernel, jnp.zeros(1)], _COMPILED[spec], X, y, epochs)

@@ -18,6 +18,7 @@ from regbench.auditing.subject import OutOfCalls, Subject, Train
 from regbench_backends.recipe import Recipe
 from regbench_core.errors import UsageError, unknown
 
+LONGEST_PROBE = 64  # epochs
 _NEEDED = ("loss", "optimizer", "learning_rate", "schedule", "batch_size")
 
 
@@ -32,7 +33,7 @@ def audit(
     *,
     like: Train | Recipe | None = None,
     features: int | None = None,
-    epochs: int = 64,
+    epochs: int = LONGEST_PROBE,
     allow: str | Collection[str] = (),
     progress: Callable[[str, int], None] = lambda name, calls: None,
 ) -> Audit:
@@ -42,21 +43,33 @@ def audit(
     it needs, where that cannot be found. `epochs` is the length of the longest probe. `allow`
     names findings that are meant, such as "held-out-tail".
     """
-    allowed = {allow} if isinstance(allow, str) else set(allow)
-    for code in allowed - set(CODES):
-        raise unknown("finding", code, CODES)
+    allowed = allowed_codes(allow)
     for name, value in (("features", 1 if features is None else features), ("epochs", epochs)):
         if not isinstance(value, Integral) or value < 1:
             raise UsageError(f"{name} must be a whole number from 1 up, not {value!r}")
     subject = Subject(train, progress)
     other = None if like is None or isinstance(like, Recipe) else Subject(like, progress)
-    found = _audited(subject, features, epochs)
-    if isinstance(like, Recipe):
-        allowed |= {"held-out-tail"} if like.validation_fraction else set()
-        found = compared(found, settings_of_recipe(like), "the recipe")
-    elif other and found.explained:
-        found = _beside(found, _audited(other, features, epochs))
-    return replace(found, findings=tuple(f for f in found.findings if f.code not in allowed))
+    new = _audited(subject, features, epochs)
+    if other:
+        return concluded(new, _audited(other, features, epochs), allowed)
+    return concluded(new, like if isinstance(like, Recipe) else None, allowed)
+
+
+def allowed_codes(allow: str | Collection[str]) -> frozenset[str]:
+    allowed = frozenset([allow] if isinstance(allow, str) else allow)
+    for code in allowed.difference(CODES):
+        raise unknown("finding", code, CODES)
+    return allowed
+
+
+def concluded(new: Audit, old: Audit | Recipe | None, allowed: frozenset[str]) -> Audit:
+    """With the comparison, and without the findings that are meant."""
+    if isinstance(old, Recipe):
+        allowed |= {"held-out-tail"} if old.validation_fraction else set()
+        new = compared(new, settings_of_recipe(old), "the recipe")
+    elif old is not None:
+        new = _beside(new, old)
+    return replace(new, findings=tuple(f for f in new.findings if f.code not in allowed))
 
 
 def assert_trains(
@@ -93,7 +106,7 @@ def compared(new: Audit, old: Settings, name: str) -> Audit:
     listed = list(differences(Sides(new, old, "the old one" if is_function else name)))
     for field in dict.fromkeys((*new.undetermined, *getattr(old, "undetermined", ()))):
         message = f"It is not known whether they agree on {wording.named(field)}."
-        listed.append(Difference(field, message, matters=field in _NEEDED))
+        listed.append(Difference("unknown", message, matters=field in _NEEDED))
     return replace(
         new,
         like=name,
@@ -103,9 +116,9 @@ def compared(new: Audit, old: Settings, name: str) -> Audit:
 
 
 def _beside(new: Audit, old: Audit) -> Audit:
-    if not old.explained:
-        message = f"They cannot be compared, because {old.name} is not explained. Audit it alone to see why."
-        return replace(new, like=old.name, differences=(Difference("explained", message),))
+    if new.explained and not old.explained:
+        message = f"They cannot be compared, because {old.name} is not explained. {old.evidence}"
+        return replace(new, like=old.name, differences=(Difference("unknown", message),))
     found = compared(new, old, old.name)
     own = {finding.code for finding in new.findings}
     # A dropped batch and held-out rows are settings too, and have been compared as such.

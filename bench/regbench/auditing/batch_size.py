@@ -37,12 +37,17 @@ def find_batch_size(inquiry: Inquiry, fewest: int, most: int) -> None:
 def _drops_short_batches(inquiry: Inquiry) -> bool:
     """Then the fewest rows that train are the batch. One row short of three takes two steps."""
     fewest, best = inquiry.contact.smallest, inquiry.best
-    layout = "mirrored" if inquiry.known.may_scale else "alike"
-    probe = inquiry.built(replace(fewest, layout=layout, rows=3 * fewest.rows - 1, error=1.5))
+    probe = inquiry.built(
+        replace(fewest, layout=inquiry.even_layout, rows=3 * fewest.rows - 1, error=1.5)
+    )
     evidence = inquiry.evidence.added(inquiry.observe(probe))
     used = best.form.feed.used(fewest.rows)
-    for shuffled, (batch, last) in product((False, True), ((used, "dropped"), (used - 1, "always-dropped"))):
-        if found := refitted(best, best.form.fed(batch=batch, last=last, shuffled=shuffled), evidence):
+    for shuffled, (batch, last) in product(
+        (False, True), ((used, "dropped"), (used - 1, "always-dropped"))
+    ):
+        if found := refitted(
+            best, best.form.fed(batch=batch, last=last, shuffled=shuffled), evidence
+        ):
             inquiry.best, inquiry.evidence = found, evidence
             inquiry.known = replace(inquiry.known, one_step_rows=fewest.rows)
             return True
@@ -86,8 +91,7 @@ class _OneStep:
             replace(first, form=first.form.fed(batch=max(size, 1)))
             for size in (used - 1, used // 2)
         ]
-        layout = "mirrored" if inquiry.known.may_scale else "alike"
-        shape = replace(inquiry.contact.smallest, layout=layout, rows=rows)  # type: ignore[arg-type]
+        shape = replace(inquiry.contact.smallest, layout=inquiry.even_layout, rows=rows)
         probes = [inquiry.built(replace(shape, error=1.5)), *inquiry.draws([shape], 8)]
         seen = inquiry.observe(inquiry.most_telling(probes, [*rivals, *self.accounts[1:2]])[0])
         evidence = inquiry.evidence.added(seen)

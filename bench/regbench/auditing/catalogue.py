@@ -32,13 +32,9 @@ REDUCTIONS = (
     Reduction("dataset-mean"),
     *(Reduction("replica-means", replicas) for replicas in (2, 3, 4, 8)),
 )
-_SCHEDULES = (
-    *(
-        Schedule(shape, span=span)
-        for shape, span in product(("linear", "cosine"), ("run", "fixed"))
-    ),  # type: ignore[arg-type]
-    Schedule("exponential", span="fixed"),
-    Schedule("exponential", span="run"),
+_SHAPES: tuple[Any, ...] = ("linear", "cosine", "exponential")
+_SCHEDULES = tuple(
+    each for shape in _SHAPES for each in (Schedule(shape, span="fixed"), Schedule(shape))
 )
 _SCALERS: tuple[Any, ...] = ("standard", "sample-standard", "min-max", "max-abs", "max", "centre")
 _FRACTIONS = (0.2, 0.25, 0.1, 0.15, 0.3, 0.33, 1 / 3, 0.4, 0.5, 0.05)

@@ -13,7 +13,7 @@ _RATIOS = {0.25: "a quarter of", 0.5: "half", 2.0: "twice"}
 
 @dataclass(frozen=True)
 class Difference:
-    field: str
+    field: str  # of `Settings`; or "findings"; or "unknown" where they could not be compared
     message: str
     matters: bool = True  # or else the two take the same steps for all practical purposes
 
@@ -125,7 +125,7 @@ def _of_reduction(sides: Sides) -> Iterator[Difference]:
             message=f"{found.message} So the ratio of their steps depends on the number of rows.",
         )
     else:
-        note = "Beside any change to the size of the steps, that alters only how a short last batch counts."
+        note = "Apart from the size of the steps, that alters only how a short batch counts."
         yield Difference(found.field, f"{found.message} {note}", matters=False)
 
 
@@ -159,7 +159,10 @@ def _cause_of_steps(s: Settings, name: str) -> str:
     if s.optimizer != "sgd" or _factor(s) == 1:
         return rate
     if s.replicas:
-        return f"{rate} on the sum of {s.replicas} replicas' means, where tf.nn.compute_average_loss would give one mean"
+        return (
+            f"{rate} on the sum of {s.replicas} replicas' means (tf.nn.compute_average_loss would "
+            "give one mean over the whole batch)"
+        )
     return f"{rate} on a sum over {counted(int(_factor(s)), 'row')}"
 
 

@@ -45,7 +45,8 @@ def explained(inquiry: Inquiry, accepted: Acceptance, confirmed: Confirmed) -> A
             return _unproven(inquiry, accepted)
         findings.append(as_finding(fault, proof, subject.train))
     exact = [miss.of_movement for miss in misses(best, evidence) if miss.is_exact]
-    sampled = len(evidence.observations) - len(exact)
+    probes = len(evidence.observations)
+    sampled = probes - len(exact)
     settings = replace(
         settings,
         precision=_precision(inquiry, accepted),
@@ -57,12 +58,11 @@ def explained(inquiry: Inquiry, accepted: Acceptance, confirmed: Confirmed) -> A
         name=subject.name,
         explained=True,
         evidence=(
-            f"This description was replayed in NumPy on {len(evidence.observations)} probes, which "
-            f"are small sets of made-up rows, the last {confirmed.fresh_probes} of them after it was "
-            f"settled. It gave the function's weights to within rounding, typically "
-            f"{wording.share(float(np.median(exact)))}"
-            + f", or on {sampled} shuffled ones to within what the order of rows changes"
-            * bool(sampled)
+            f"A replay of this description in NumPy was compared with the function on {probes} "
+            f"probes, which are small sets of made-up rows. The last {confirmed.fresh_probes} were "
+            "made after the description was settled. The weights agreed to within rounding "
+            f"(typically {wording.share(float(np.median(exact)))})"
+            + f", or on {sampled} shuffled probes to within what a shuffle changes" * bool(sampled)
             + "."
         ),
         calls=subject.calls,
@@ -107,8 +107,11 @@ def _limits(inquiry: Inquiry, confirmed: Confirmed, undetermined: tuple[str, ...
             for name, size in hidden.items()
         ]
         yield f"The probes could not rule out {joined(parts, 5).replace(' and ', ' or ')}."
-    if "reduction" in undetermined:
-        yield "A sum over the batch would act as a mean with other values does, and the values are those for a mean."
+    if "reduction" in undetermined and inquiry.best.form.feed.batch != 1:
+        yield (
+            "Nothing showed whether the loss is a mean or a sum over the batch, so the values are "
+            "those for a mean."
+        )
     if inquiry.evidence.is_coarse:
         yield "In half precision, values are certain to 10% only."
 
@@ -164,7 +167,7 @@ def _with_nearest(inquiry: Inquiry, accepted: Acceptance, reason: str) -> Audit:
         unprobed = dict.fromkeys(
             ("reduction", "batch_size", "drops_last_batch", "validation_fraction")
         )
-        nearest = replace(nearest, **unprobed)  # type: ignore[arg-type]
+        nearest = replace(nearest, **unprobed)
     stub = obstructed(inquiry.subject, reason)
     return replace(stub, nearest=nearest, features=inquiry.features, repeats=accepted.repeats)
 

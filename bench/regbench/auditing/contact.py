@@ -38,7 +38,7 @@ class Acceptance:
 
     @property
     def features(self) -> int:
-        return self.probe.distinct_X.shape[1]
+        return int(self.probe.distinct_X.shape[1])
 
     @property
     def products(self) -> str:
@@ -118,7 +118,7 @@ def _working_call(subject: Subject, features: int | None) -> tuple[Probe, Return
             yield from ((count, _FIRST.rows, dtype) for dtype in ("float32", "float64"))
         yield from ((first, MANY_ROWS, dtype) for dtype in ("float32", "float64"))
 
-    for count, rows, subject.dtype in attempts():  # noqa: B020
+    for count, rows, subject.dtype in attempts():
         probe = replace(_FIRST, rows=rows).built(count, _from_zero)
         try:
             return probe, subject(probe.X, probe.y, probe.epochs)

@@ -1,15 +1,14 @@
 """The course of an audit, from the first steps to probes that the description has never seen."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
 from regbench.auditing.batch_size import find_batch_size
 from regbench.auditing.contact import MANY_ROWS, same
 from regbench.auditing.description import Description
-from regbench.auditing.designs import Design, Layout
+from regbench.auditing.designs import Design
 from regbench.auditing.evidence import expected, misses
 from regbench.auditing.inquiry import Inquiry, NotReproduced
 from regbench.auditing.probe import Probe
@@ -84,7 +83,7 @@ def _varied_rows(inquiry: Inquiry) -> Iterator[Design]:
 def _several_batches(inquiry: Inquiry) -> Iterator[Design]:
     if not inquiry.known.is_full_batch:
         base, rows = _base(inquiry), _uneven_rows(inquiry)
-        yield replace(base, layout=_even_layout(inquiry), rows=rows, epochs=3, error=-4.0)
+        yield replace(base, layout=inquiry.even_layout, rows=rows, epochs=3, error=-4.0)
         yield replace(base, layout="varied", rows=rows, epochs=2)
 
 
@@ -94,17 +93,13 @@ def _uneven_rows(inquiry: Inquiry) -> int:
     return max(2 * most + max(most // 3, 1), inquiry.contact.smallest.rows)
 
 
-def _even_layout(inquiry: Inquiry) -> Layout:
-    return "mirrored" if inquiry.known.may_scale else "alike"
-
-
 def _try_each(inquiry: Inquiry, designs: Iterator[Design]) -> None:
     for design in list(designs):
         inquiry.add(inquiry.observe(_sharpest(inquiry, design)))
 
 
 def _sharpest(inquiry: Inquiry, design: Design) -> Probe:
-    """The design as it is, or where that would not show a wrong rate, one of its shape that does."""
+    """The design as it is, or one of its shape that is better at showing a wrong rate."""
     probes = [inquiry.built(design), *inquiry.draws([design], 5)]
     return inquiry.most_telling(probes, [_faster(inquiry)])[0]
 
@@ -122,7 +117,7 @@ def _long_runs(inquiry: Inquiry, epochs: int) -> Iterator[Design]:
     yield replace(base, epochs=epochs, rows=max(base.rows, min(2, _one_step_rows(inquiry))))
     if most := inquiry.known.one_step_rows:
         rows = min(most * _LONG_STEPS // 4, max(2**15, 4 * most))
-        yield replace(base, layout=_even_layout(inquiry), rows=rows, epochs=4)
+        yield replace(base, layout=inquiry.even_layout, rows=rows, epochs=4)
 
 
 def _moves_to_the_end(inquiry: Inquiry, probe: Probe) -> bool:
@@ -142,11 +137,11 @@ def _followed(inquiry: Inquiry) -> tuple[int, int]:
     def steps(probe: Probe) -> int:
         return probe.epochs * len(inquiry.best.form.feed.cuts(probe.rows))
 
-    def longest(length):  # type: ignore[no-untyped-def]
+    def longest(length: Callable[[Probe], int]) -> int:
         ordered = sorted(probes, key=length, reverse=True)
         return next((length(p) for p in ordered if _moves_to_the_end(inquiry, p)), 1)
 
-    return longest(lambda probe: probe.epochs), longest(steps)  # type: ignore[no-untyped-call]
+    return longest(lambda probe: probe.epochs), longest(steps)
 
 
 def _decide(inquiry: Inquiry, calls: int) -> list[Rival]:
@@ -176,7 +171,7 @@ def _deciding_shapes(inquiry: Inquiry) -> Iterator[Design]:
         yield replace(base, layout="varied", rows=max(min(most, 7), base.rows), epochs=6)
         yield replace(base, layout="odd-one", rows=max(most, base.rows), epochs=2)
     if not inquiry.known.is_full_batch:
-        yield replace(base, layout=_even_layout(inquiry), rows=_uneven_rows(inquiry), epochs=3)
+        yield replace(base, layout=inquiry.even_layout, rows=_uneven_rows(inquiry), epochs=3)
         yield replace(base, layout="odd-one", rows=max(most + 1, base.rows), epochs=1)
     yield replace(base, epochs=24)
 
@@ -189,7 +184,7 @@ def _fresh_probes(inquiry: Inquiry) -> Iterator[Probe]:
         replace(varied, rows=max(min(most, 13), base.rows), epochs=5, error=0.6),
         replace(varied, rows=_uneven_rows(inquiry) + 1, epochs=3, error=2.0),
     ]
-    return (_sharpest(inquiry, design) for design in islice(designs, 3))
+    return (_sharpest(inquiry, design) for design in designs)
 
 
 def _turn_to_half_precision(inquiry: Inquiry) -> bool:

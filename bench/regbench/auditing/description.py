@@ -136,7 +136,7 @@ class Form:
 
     @property
     def complexity(self) -> float:
-        """Of two forms that both replay, the lower wins. So no fault is named that is not needed."""
+        """Of two forms that both replay, the lower wins. So no needless fault is named."""
         feed, scaler = self.feed, self.feed.scaler
         faults = (self.stale, self.frozen, feed.holdout, feed.last != "kept")
         twists = (

@@ -60,7 +60,7 @@ class Design:
     def _index(self, random: np.random.Generator) -> Index:
         places = np.arange(self.rows)
         if self.layout == "odd-one" and self.rows > 1:
-            return (places == random.integers(self.rows)).astype(np.intp)
+            return np.array(places == random.integers(self.rows), np.intp)
         index = places % {"varied": _DISTINCT, "mirrored": 2}.get(self.layout, 1)
         return random.permutation(index) if self.layout == "varied" else index
 

@@ -7,6 +7,7 @@ from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regbench.auditing.description import Description
 from regbench.auditing.probe import Observation
@@ -42,7 +43,7 @@ class Evidence:
         return np.array([each.weights for each in self.observations])
 
     @cached_property
-    def is_finite(self) -> Array:
+    def is_finite(self) -> NDArray[np.bool_]:
         return np.asarray((np.abs(self.weights) < _OVERFLOWS).all(1))
 
     @cached_property

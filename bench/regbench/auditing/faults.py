@@ -84,11 +84,11 @@ def faults_in(form: Form, features: int) -> Iterator[Fault]:
     if form.frozen:
         yield frozen(form, features)
     if feed.holdout:
-        part = f"{'a random' if feed.holdout.at_random else 'the last'} {100 * feed.holdout.fraction:.3g}%"
+        which = "a random" if feed.holdout.at_random else "the last"
         yield Fault(
             "held-out-tail",
             form.fed(holdout=None),
-            f"It never trains on {part} of the rows.",
+            f"It never trains on {which} {100 * feed.holdout.fraction:.3g}% of the rows.",
             "# To train on every row, remove the split. If it is meant, say so with\n"
             '# allow="held-out-tail", or --allow held-out-tail from the shell.',
             (
@@ -103,8 +103,8 @@ def frozen(form: Form, features: int) -> Fault:
     if len(form.frozen) > features:
         statement = "No weight ever moves, on as many as 4,096 rows."
         advice = (
-            "# Apply the gradients in every step, to the model that is returned, at a rate above 0.\n"
-            "# If short batches are dropped, check that the batch size is under 4,096. In PyTorch:\n"
+            "# Apply the gradients, at a rate above 0, to the model that is returned. If short\n"
+            "# batches are dropped, check that the batch size is under 4,096. In PyTorch:\n"
             "optimizer.step()"
         )
     else:
@@ -119,7 +119,7 @@ def frozen(form: Form, features: int) -> Fault:
             + "optimizer.apply_gradients(zip(gradients, [kernel, bias]))"
         )
     suspects = (
-        r"trainable *= *False|requires_grad\w*\W+False|stop_gradient|detach\(\)\)|tf\.constant\(|var_list",
+        r"trainable *= *False|requires_grad\w*\W+False|stop_gradient|var_list",
         r"apply_gradients|\.gradient\(|optim\.\w+\(",
         r"-=",
     )
@@ -158,5 +158,6 @@ def _place(fault: Fault, train: Train) -> str:
     for pattern in fault.suspects:
         for number, line in enumerate(source[1:], first + 1):
             if re.search(pattern, line.partition("#")[0]):
-                return f"# The likely place is {printable(file)}, line {number}:\n#     {printable(line.strip())}\n"
+                place = f"{printable(file)}, line {number}"
+                return f"# The likely place is {place}:\n#     {printable(line.strip())}\n"
     return ""

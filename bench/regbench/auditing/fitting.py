@@ -15,6 +15,7 @@ import numpy as np
 
 from regbench.auditing.description import Description, Form
 from regbench.auditing.evidence import Evidence
+from regbench.auditing.passes import Index
 from regbench.auditing.replay import Trials, as_returned, initial, replay, runs_of
 from regbench_core.arrays import Array
 
@@ -156,13 +157,13 @@ class Fitter:
         best = min(first, here, key=lambda each: each.cost)
         return Fitted(self._description(best.point, near), best.cost, float(_cost(best.z)))
 
-    def _moved(self, point: Array, free: Array, step: Array) -> Array:
+    def _moved(self, point: Array, free: Index, step: Array) -> Array:
         moved, values = point.copy(), slice(len(self.names))
         moved[free] += step
         moved[values] = np.clip(moved[values], self._lowest, self._highest)
         return moved
 
-    def _linearised(self, point: Array, free: Array) -> _Linearised:
+    def _linearised(self, point: Array, free: Index) -> _Linearised:
         points = np.tile(point, (len(free) + 1, 1))
         points[np.arange(1, len(points)), free] += _NUDGE
         z, for_freedom = self._scaled_misses(points, each_alone=False)

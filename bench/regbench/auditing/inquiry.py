@@ -8,7 +8,7 @@ import numpy as np
 from regbench.auditing.catalogue import Known, first_forms, neighbours
 from regbench.auditing.contact import Acceptance, Contact, same
 from regbench.auditing.description import Description, Feed, Form, Scaler
-from regbench.auditing.designs import Design, opening, ranges
+from regbench.auditing.designs import Design, Layout, opening, ranges
 from regbench.auditing.evidence import Evidence, expected, misses, reproduces
 from regbench.auditing.fitting import Fitter
 from regbench.auditing.obstacles import Obstacle, what_happened
@@ -45,6 +45,11 @@ class Inquiry:
         self.best = Description(
             Form(feed=Feed(scaler=scaler)), {"learning_rate": 1e-3}, tuple(rough)
         )
+
+    @property
+    def even_layout(self) -> Layout:
+        """The rows on which their order matters least."""
+        return "mirrored" if self.known.may_scale else "alike"
 
     def _read_start(self) -> Array | None:
         """Zero epochs give the initial weights, unless that fails, or trains all the same."""

@@ -35,12 +35,17 @@ OUT_OF_CALLS = "The audit used all its calls before a description was confirmed.
 
 
 def what_happened(failure: CallFailed) -> str:
-    """The error in one line, with the deepest line of the user's own code that led to it."""
     error = failure.__cause__
     assert error is not None
     if isinstance(error, UsageError):
         return f"its result could not be read: {error}"
-    frames = traceback.extract_tb(error.__traceback__)[1:]
-    own = [frame for frame in frames if frame.filename == frames[0].filename]
-    place = f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
-    return f"it raised {type(error).__name__}{place}: {gist(error).rstrip('.')}"  # type: ignore[arg-type]
+    called = traceback.extract_tb(error.__traceback__)[1:2]
+    return f"it raised {raised(error, Path(called[0].filename).stem if called else '')}"
+
+
+def raised(error: BaseException, module: str) -> str:
+    """The error in one line, with the deepest line of the user's module that led to it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if Path(frame.filename).stem == module]
+    place = f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
+    return f"{type(error).__name__}{place}: {gist(error).rstrip('.')}"

@@ -9,7 +9,7 @@ from regbench.auditing import wording
 from regbench.auditing.comparison import Difference
 from regbench.auditing.settings import Settings
 from regbench.findings.finding import Finding
-from regbench_core.text import counted, joined, printable
+from regbench_core.text import counted, joined, printable, sentences
 
 _WIDTH, _LABEL = 100, 13
 
@@ -42,9 +42,10 @@ class Audit(Settings):
         faults = counted(len(self.findings), "fault") if self.findings else "no fault"
         if self.like is None:
             return f"{self.name} is explained, and has {faults}."
-        if self.differences:
-            return f"{self.name} is explained and has {faults}, but was not shown to train like {self.like}."
-        return f"{self.name} is explained, has {faults}, and trains like {self.like}."
+        alike = "but was not shown to train" if self.differences else "and trains"
+        if any(each.field != "unknown" for each in self.differences):
+            alike = "but does not train"
+        return f"{self.name} is explained, has {faults}, {alike} like {self.like}."
 
     def as_dict(self) -> dict[str, Any]:
         return {"passed": bool(self), **asdict(self)}
@@ -60,7 +61,7 @@ class Audit(Settings):
             blocks += [_filled(self.evidence), _table(self.nearest or Settings())]
         open_ones = joined([wording.named(name) for name in self.undetermined], 20)
         notes = [f"The probes could not determine {open_ones}."] * bool(open_ones)
-        blocks += [_filled(" ".join([*notes, *self.limits]))]
+        blocks += [_filled(sentences(*notes, *self.limits))]
         blocks += [_filled(each.message, "Note: ") for each in self.remarks]
         return "\n\n".join(filter(None, blocks))
 

@@ -34,7 +34,9 @@ def refitted(
     return found if reproduces(found, evidence) else None
 
 
-def search(near: Description, forms: Iterable[Form], evidence: Evidence, known: Known) -> Description:
+def search(
+    near: Description, forms: Iterable[Form], evidence: Evidence, known: Known
+) -> Description:
     """Best first, one change at a time. Where nothing reproduces, the nearest that was found."""
     tried: dict[Form, Fitted] = {}
     followed: set[Form] = set()

@@ -7,7 +7,14 @@ import sys
 
 import typer
 
-from regbench.cli import compare_command, fit_commands, list_command, report_command, run_command
+from regbench.cli import (
+    audit_command,
+    compare_command,
+    fit_commands,
+    list_command,
+    report_command,
+    run_command,
+)
 from regbench.cli.output import err, plain
 from regbench.cli.refusal import refusal_text
 from regbench_core.errors import Unsupported, UsageError
@@ -21,6 +28,7 @@ app = typer.Typer(
 )
 app.command("run")(run_command.run)
 app.command("check")(fit_commands.check)
+app.command("audit")(audit_command.audit)
 app.command("solve")(fit_commands.solve)
 app.command("report")(report_command.report)
 app.command("compare")(compare_command.compare)

@@ -65,7 +65,7 @@ def predictor(model: Any, targets: int, names: Names = None) -> Callable[[Any], 
     return predict
 
 
-def gist(error: Exception) -> str:
+def gist(error: BaseException) -> str:
     """The telling line of a framework's error. Keras sets it in bold, inside its own."""
     text = str(error).rpartition("\x1b[1m")[2].partition("\x1b[0m")[0].strip()
     return text.splitlines()[0][:300] if text else type(error).__name__

@@ -61,6 +61,7 @@ class Worker:
         argument: Argument,
         timeout: float,
         memory_limit: int,
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> Result:
         """Run `function` in the worker. Raises the `NoResult` or `UsageError` that it met."""
         deadline = time.monotonic() + timeout
@@ -68,6 +69,7 @@ class Worker:
             self._connection.send((function, argument))
             while self._connection not in wait([self._connection, self._log_pipe], _WATCH_S):
                 self._drain()
+                meanwhile()
                 if self._process.poll() is not None:
                     raise EOFError
                 if time.monotonic() > deadline:
