@@ -233,8 +233,8 @@ def _torch(spec, X, y, epochs):
                 optimizer.zero_grad()
             found = model(torch.from_numpy(rows))
             loss = criterion(found, _column(spec, torch.from_numpy(targets)))
-            loss += spec.l2 * model.weight.square().sum() + spec.l1 * model.weight.abs().sum()
-            loss.backward()
+            penalty = spec.l2 * model.weight.square().sum() + spec.l1 * model.weight.abs().sum()
+            (loss + penalty).backward()
             if spec.clip == "value":
                 torch.nn.utils.clip_grad_value_(model.parameters(), spec.clip_limit)
             for part in {"norm": model.parameters(), "global-norm": [model.parameters()]}.get(

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import product
 
 from regbench.auditing.catalogue import REDUCTIONS, batchings, neighbours
+from regbench.auditing.contact import MANY_ROWS
 from regbench.auditing.description import Description, Holdout
 from regbench.auditing.evidence import misses, reproduces
 from regbench.auditing.inquiry import Inquiry
@@ -102,7 +103,9 @@ class _OneStep:
                 inquiry.best, inquiry.evidence = found, evidence
                 left = self._accounts()
         if left:
-            self.accounts, inquiry.evidence = left, evidence
+            self.accounts = left
+            if rows <= MANY_ROWS:  # more would only slow every later replay
+                inquiry.evidence = evidence
         else:
             self.longer.append(seen)
         return bool(left)

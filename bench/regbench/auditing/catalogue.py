@@ -26,6 +26,7 @@ _COMMON_OPTIMIZERS = (
     "adagrad",
     "adagrad-torch",
 )
+_WITH_MOMENTUM = ("momentum", "momentum-torch", "nesterov", "nesterov-torch")
 REDUCTIONS = (
     Reduction("mean"),
     Reduction("sum"),
@@ -103,6 +104,10 @@ def _other_steps(form: Form, known: Known) -> Iterator[Form]:
             yield replace(form, **{name: option})
     # Pairs of changes that make up for each other, so that neither helps alone.
     yield replace(form, optimizer="sgd", stale="raw")
+    if form.schedule and form.optimizer in _WITH_MOMENTUM:
+        for optimizer, shape in product(_WITH_MOMENTUM, _SHAPES):
+            schedule = Schedule(shape, span="fixed" if form.schedule.span == "fixed" else "run")
+            yield replace(form, optimizer=optimizer, schedule=schedule)
     if form.l2 or form.weight_decay:
         for reach in ("coefficients", "all"):
             yield replace(form, l2=None, weight_decay=reach)

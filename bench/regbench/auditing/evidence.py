@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from regbench.auditing.description import Description
 from regbench.auditing.probe import Observation
 from regbench.auditing.replay import Runs, Trials, as_returned, initial, replay, runs_of
-from regbench.auditing.rounding import STEP, STORED, Rounding
+from regbench.auditing.rounding import STEP, STORED, Rounding, unit_of_sums
 from regbench.judging.probing import resolution
 from regbench_core.arrays import Array
 
@@ -109,7 +109,12 @@ def _misses(description: Description, evidence: Evidence) -> Iterator[Miss]:
             [np.abs((weights - seen) / room).max(), np.linalg.norm(weights - seen) / (moved or 1)]
         )
         if not evidence.is_finite[at]:  # then the replay need only blow up as well
-            blows_up = evidence.is_coarse or not (np.abs(weights) < _OVERFLOWS / 100).all()
+            # Half precision overflows sooner, and a scaler may divide by a spread of 0.
+            blows_up = (
+                evidence.is_coarse
+                or description.form.feed.scaler
+                or not (np.abs(weights) < _OVERFLOWS / 100).all()
+            )
             sizes[:] = 0 if blows_up else np.inf
         beyond, share = np.nan_to_num(sizes, nan=np.inf, posinf=np.inf).tolist()
         yield Miss(beyond, share, runs.is_complete[at])
@@ -117,13 +122,14 @@ def _misses(description: Description, evidence: Evidence) -> Iterator[Miss]:
 
 def _rounding(description: Description, runs: Runs, plain: Array, products: str) -> Array:
     """How far rounding may move each weight from the plain replay."""
-    noise = Rounding(products, _NOISY_REPLAYS, plain.shape[1])
+    unit = unit_of_sums(products, runs.summed)
+    noise = Rounding(unit, _NOISY_REPLAYS, plain.shape[1])
     noisy = replay(_copies(description, _NOISY_REPLAYS), runs, noise)
     # Reading the weights rounds them too, and a scaler mixes them first.
     trained = np.abs(np.linalg.solve(runs.matrices, (plain - runs.offsets)[..., None]))
     read = 8 * STORED * ((np.abs(runs.matrices) @ trained)[..., 0] + np.abs(runs.offsets))
     if description.form.feed.scaler:
-        read += read.max(1, keepdims=True)
+        read += read.max(1, keepdims=True) * unit_of_sums("float32", runs.summed) / STORED
     return np.asarray(_MARGIN * np.sqrt(np.mean((noisy - plain) ** 2, axis=0)) + read)
 
 
@@ -137,7 +143,7 @@ def expected(description: Description, planned: Evidence) -> Evidence:
     runs = runs_of(planned.observations, description.form.feed)
     weights = replay(_copies(description, 1), runs)[0]
     pairs = zip(planned.observations, runs.of_each, strict=True)
-    return planned.of(*(replace(each, weights=weights[own[-1]]) for each, own in pairs))
+    return planned.of(*(replace(each, weights=weights[own[0]]) for each, own in pairs))
 
 
 def short_part(evidence: Evidence, description: Description, steps: int = _SHORT) -> Evidence:

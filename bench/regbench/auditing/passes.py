@@ -13,7 +13,7 @@ from itertools import combinations, product
 import numpy as np
 from numpy.typing import NDArray
 
-from regbench.auditing.description import Feed
+from regbench.auditing.description import Feed, Scaler
 from regbench.auditing.probe import Probe
 from regbench.auditing.scalers import Units
 from regbench_core.arrays import Array
@@ -28,8 +28,8 @@ class Pass:
 
     X: Array  # terms × weights, in the units trained in
     y: Array
-    shares: Array  # steps × terms: how much each term's loss counts in each step
     units: Units
+    shares: Array  # steps × terms: how much each term's loss counts in each step
 
 
 @dataclass(frozen=True)
@@ -61,45 +61,63 @@ def passes(probe: Probe, feed: Feed) -> Passes:
     each_epoch = _arrangements(probe.index if is_split else probe.index[:used])
     shuffles = (moves_X + moves_y) * probe.epochs
     is_complete = math.log(splits) + shuffles * math.log(each_epoch) <= math.log(_MOST_LISTED)
+    orders = (_listed if is_complete else _sampled)(probe, used, is_split, (moves_X, moves_y))
+    counter = _Counter(probe, feed)
     found: dict[object, Pass] = {}
-    for order in (_listed if is_complete else _sampled)(probe, used, is_split, (moves_X, moves_y)):
-        shares = _shares(order, cuts, feed, len(probe.distinct_y))
-        learnt = np.sort(order.used) if feed.scaler and feed.scaler.after_holdout else probe.index
-        key = (shares.tobytes(), learnt.tobytes()) if is_complete else len(found)
+    for order in orders:
+        is_of_used = feed.scaler and feed.scaler.after_holdout
+        learnt = np.bincount(order.used if is_of_used else probe.index).tobytes()
+        shares = counter.shares(order)
+        key = (shares.tobytes(), learnt) if is_complete else len(found)
         if key not in found:
-            found[key] = _pass(probe, feed, shares, learnt)
+            found[key] = Pass(
+                *_terms(probe, feed.scaler, learnt, feed.pairing == "aligned"), shares
+            )
     return Passes(tuple(found.values()), is_complete, len(cuts), used // (feed.batch or used or 1))
 
 
-def _pass(probe: Probe, feed: Feed, shares: Array, learnt_from: Index) -> Pass:
-    units = Units.learnt(feed.scaler, probe.distinct_X[learnt_from], probe.distinct_y[learnt_from])
+@lru_cache(maxsize=1024)
+def _terms(
+    probe: Probe, scaler: Scaler | None, counts: bytes, is_aligned: bool
+) -> tuple[Array, Array, Units]:
+    """`counts` says how many of each distinct row the scaler learns from."""
+    repeats = np.frombuffer(counts, np.intp)
+    seen = np.repeat(np.arange(len(repeats)), repeats if scaler else 0)
+    units = Units.learnt(scaler, probe.distinct_X[seen], probe.distinct_y[seen])
     X, y = units.rows(probe.distinct_X, probe.distinct_y)
-    if feed.pairing != "aligned":
-        X, y = np.repeat(X, len(y), axis=0), np.tile(y, len(y))
-    return Pass(X, y, shares, units)
+    return (
+        (X, y, units) if is_aligned else (np.repeat(X, len(y), axis=0), np.tile(y, len(y)), units)
+    )
 
 
-def _shares(order: _Order, cuts: list[slice], feed: Feed, distinct: int) -> Array:
-    """Each step's share of each term, counted in one sweep over all the epochs."""
-    epochs, fed = len(order.of_X), cuts[-1].stop if cuts else 0
-    sizes = [cut.stop - cut.start for cut in cuts]
-    batch = np.repeat(np.arange(len(cuts)), np.array(sizes, np.intp))
-    step = np.arange(epochs)[:, None] * len(cuts) + batch
-    of_row = np.concatenate([[], *(_row_shares(size, len(order.used), feed) for size in sizes)])
+class _Counter:
+    """Works out each step's share of each term, in one sweep over all the epochs."""
 
-    def counts(terms: Index, width: int, shares: Array) -> Array:
-        places, weights = step * width + terms[:, :fed], np.broadcast_to(shares, step.shape)
-        total = np.bincount(places.ravel(), weights.ravel(), epochs * len(cuts) * width)
+    def __init__(self, probe: Probe, feed: Feed) -> None:
+        sizes = [cut.stop - cut.start for cut in feed.cuts(probe.rows)]
+        batch = np.repeat(np.arange(len(sizes)), np.array(sizes, np.intp))
+        by_size = {size: _row_shares(size, feed.used(probe.rows), feed) for size in set(sizes)}
+        self._feed, self._distinct = feed, len(probe.distinct_y)
+        self._steps = probe.epochs * len(sizes)
+        self._step = np.arange(probe.epochs)[:, None] * len(sizes) + batch
+        self._of_row = np.tile(np.concatenate([[], *map(by_size.__getitem__, sizes)]), probe.epochs)
+
+    def shares(self, order: _Order) -> Array:
+        distinct, feed = self._distinct, self._feed
+        if feed.pairing == "aligned":
+            return self._added(order.of_X, distinct, self._of_row)
+        if feed.pairing == "misaligned":
+            return self._added(order.of_X * distinct + order.of_y, distinct**2, self._of_row)
+        # Each prediction meets every target of its batch. A mean divides by the rows twice.
+        left = self._added(order.of_X, distinct, self._of_row)
+        is_mean = feed.reduction.kind in ("mean", "replica-means")
+        right = left if is_mean else self._added(order.of_X, distinct, None)
+        return np.asarray(left[:, :, None] * right[:, None, :]).reshape(-1, distinct**2)
+
+    def _added(self, terms: Index, width: int, shares: Array | None) -> Array:
+        places = self._step * width + terms[:, : self._step.shape[1]]
+        total = np.bincount(places.ravel(), shares, self._steps * width)
         return total.reshape(-1, width).astype(np.float64)
-
-    if feed.pairing == "aligned":
-        return counts(order.of_X, distinct, of_row)
-    if feed.pairing == "misaligned":
-        return counts(order.of_X * distinct + order.of_y, distinct**2, of_row)
-    # Each prediction meets every target of its batch. A mean divides by the rows twice.
-    of_target = of_row if feed.reduction.kind in ("mean", "replica-means") else 1
-    left, right = (counts(order.of_X, distinct, np.asarray(s)) for s in (of_row, of_target))
-    return np.asarray(left[:, :, None] * right[:, None, :]).reshape(-1, distinct**2)
 
 
 def _row_shares(size: int, used: int, feed: Feed) -> Array:
@@ -154,4 +172,7 @@ def _permutations(index: Index) -> Iterator[Index]:
     rarest = kinds[np.argmin(counts)]
     others = list(_permutations(index[index != rarest]))
     for places, rest in product(combinations(range(len(index)), int(counts.min())), others):
-        yield np.insert(rest, np.array(places) - np.arange(len(places)), rarest)
+        order, is_other = np.full_like(index, rarest), np.ones(len(index), bool)
+        is_other[list(places)] = False
+        order[is_other] = rest
+        yield order

@@ -26,10 +26,11 @@ class Runs:
     X: Array  # runs × terms × weights
     y: Array
     shares: tuple[Array, ...]  # for each step, of the runs that have not ended
-    steps: Array  # runs × 1, like the three below
+    steps: Array  # runs × 1, like the four below
     epochs: Array
     per_epoch: Array
     whole_batches: Array
+    summed: Array  # the most rows that go into one sum
     starts: Array  # NaN where the description's are to be used
     matrices: Array  # with `offsets`, from the weights as trained to the weights as returned
     offsets: Array
@@ -65,13 +66,15 @@ def runs_of(observations: tuple[Observation, ...], feed: Feed) -> Runs:
     for run, (_, one) in enumerate(owned):
         X[run, : len(one.y)], y[run, : len(one.y)] = one.X, one.y
         shares[firsts[: len(one.shares)] + run, : len(one.y)] = one.shares
-    matrices, offsets = zip(*(one.units.as_returned() for _, one in owned), strict=True)
+    matrices, offsets = zip(*(one.units.as_returned for _, one in owned), strict=True)
     # Weights that come back in each probe's own units are no start, unless they are all 0.
     in_own_units = bool(feed.scaler and feed.scaler.returned)
     starts = [
         np.full(width, np.nan) if start is None or (in_own_units and start.any()) else start
         for start in (each.start for each in observations)
     ]
+
+    counts = [each.probe.rows for each in observations]
 
     def by_run(values: Sequence[int]) -> Array:
         return np.array(values, np.float64)[owners, None]
@@ -86,6 +89,7 @@ def runs_of(observations: tuple[Observation, ...], feed: Feed) -> Runs:
         epochs=by_run([each.probe.epochs for each in observations]),
         per_epoch=by_run([max(way.per_epoch, 1) for way in ways]),
         whole_batches=by_run([max(way.whole_batches, 1) for way in ways]),
+        summed=by_run([min(rows, rows if feed.scaler else feed.batch or rows) for rows in counts]),
         starts=np.array(starts)[owners],
         matrices=np.array(matrices),
         offsets=np.array(offsets),

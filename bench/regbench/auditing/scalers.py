@@ -1,6 +1,7 @@
 """The ways in which training code scales its rows: x' = (x − shift) / scale."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -31,6 +32,7 @@ class Units:
         table = (np.column_stack([X, y]) - self.shift) / self.scale
         return np.column_stack([table[:, :-1], np.ones(len(table))]), table[:, -1]
 
+    @cached_property
     def as_returned(self) -> tuple[Array, Array]:
         """The matrix and the offset that turn trained weights into those that come back."""
         matrix, offset = np.eye(len(self.shift)), np.zeros(len(self.shift))

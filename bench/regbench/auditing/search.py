@@ -46,6 +46,8 @@ def search(
             if is_right:
                 return simplest(fitted.description, evidence, known)
             form = fitted.description.form
+            if form in tried and fitted.cost < 0.9 * tried[form].cost:
+                followed.discard(form)  # with better values, it leads somewhere else
             tried[form] = min(fitted, tried.get(form, fitted), key=_cost)
         best = min(tried.values(), key=_score)
         idle, lowest = 0 if _score(best) < 0.97 * lowest else idle + 1, _score(best)
@@ -60,7 +62,7 @@ def search(
             continue
         near = min(waiting, key=partial(_score, idle=idle)).description
         followed.add(near.form)
-        forms = [form for form in neighbours(near.form, known) if form not in followed]
+        forms = neighbours(near.form, known)
     # Small gains from added parts would only dress a wrong description up.
     plainest = min(tried.values(), key=lambda f: f.cost * (1 + f.description.form.complexity / 15))
     return plainest.description
