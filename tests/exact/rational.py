@@ -10,7 +10,7 @@ def rational_solve(X, y, fit_intercept=True, counts=None, ridge=0):
 
     `ridge` times the sum of the squared coefficients is added to the sum of squares.
     """
-    counts = [1] * len(X) if counts is None else [Fraction(float(count)) for count in counts]
+    counts = [1] * len(X) if counts is None else [_exactly(count) for count in counts]
     columns = [np.ones(len(X))] * fit_intercept + list(np.transpose(X)) + [y]
     columns = [[Fraction(float(value)) for value in column] for column in columns]
     system = [
@@ -35,3 +35,7 @@ def worst_error(solution, right):
         float(abs(a - b) / abs(b)) if b else float(a != 0)
         for a, b in zip(found, right, strict=True)
     )
+
+
+def _exactly(value):
+    return value if isinstance(value, Fraction) else Fraction(float(value))

@@ -7,6 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_limits
 
 from exact.chunked import Chunked
 from exact.rational import rational_solve, worst_error
@@ -166,15 +167,17 @@ def test_rows_that_change_between_passes_are_refused():
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_memory_does_not_grow_with_the_rows(dtype):
     peaks = []
-    for rows in (LARGE, 10 * LARGE):
+    # On several threads, the peak depends on which of their temporaries happen to overlap.
+    for rows, threads in ((LARGE, 1), (10 * LARGE, 1), (10 * LARGE, None)):
         X, y = plain(rows, 8)
         X = X.astype(dtype)
-        tracemalloc.start()
-        solve(X, y)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+        with threadpool_limits(threads):
+            tracemalloc.start()
+            solve(X, y)
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
     assert peaks[1] < 1.1 * peaks[0]
-    assert peaks[1] < X.nbytes / 3
+    assert max(peaks) < X.nbytes / 3
 
 
 def test_refinement_settles_with_one_direction_dropped_and_a_flatter_one_kept():

@@ -13,6 +13,7 @@ import numpy as np
 from regbench_core.arrays import Array
 
 SLICE = 2.0**26  # the whole numbers of two slices multiply and add up within 2⁵³
+FULL = 4  # slices, which reach the limit of doubled precision
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class Doubled:
     @classmethod
     def of(cls, values: Array) -> Self:
         return cls(values, np.zeros_like(values))
+
+    def __getitem__(self, rows: slice) -> Self:
+        return type(self)(self.high[rows], self.low[rows])
+
+    def above(self, *others: "Doubled") -> Self:
+        highs, lows = zip(*((each.high, each.low) for each in (self, *others)), strict=True)
+        return type(self)(np.vstack(highs), np.vstack(lows))
 
     def plus(self, *terms: Array) -> Self:
         high, low = self.high, self.low
@@ -54,12 +62,20 @@ def grid(bound: Array) -> Array:
 
 
 def cut(values: Array, unit: Array, out: Array) -> Array:
-    """Fill `out` with values / unit: whole numbers, each SLICE times finer, and then the rest."""
+    """Slices of values / unit, in `out`: whole numbers, each SLICE times finer, and then the rest.
+
+    Values of few bits need fewer slices than there is room for.
+    """
     rest = np.multiply(values, 1 / unit, out=out[-1])
     for i, whole in enumerate(out[:-1]):
-        if i:
-            rest *= SLICE
-        rest -= np.rint(rest, out=whole)
+        if i:  # the sum has no room for bits below this slice's
+            coarse = 1.5 * SLICE ** (2 - i)
+            np.subtract(np.add(rest, coarse, out=whole), coarse, out=whole)
+        else:
+            np.rint(rest, out=whole)
+        rest -= whole
+        if not (rest[0].any() or rest.any()):
+            return out[: i + 1]
     return out
 
 
@@ -87,10 +103,20 @@ class SlicedOperand:
 
     def product(self, slices: Array) -> Iterator[Array]:
         """Terms that add up to `slices` (from `cut`) times this. Only the smallest are rounded."""
-        depth = len(self.wholes)
+        rounded = []
         for i, matrix in enumerate(slices):
-            for part in (*self.wholes[: depth - i], self.rests[depth - i]):
-                yield matrix @ part / SLICE ** min(i, depth - 1)
+            depth = max(len(self.wholes) - i, 0)
+            yield from (matrix @ whole for whole in self.wholes[:depth])
+            rounded.append(matrix @ self.rests[depth])
+        yield sum(rounded[1:], rounded[0])
+
+
+def product(matrix: Array, values: Doubled) -> Doubled:
+    """For a small matrix, whose rows are of like size."""
+    unit = grid(np.abs(matrix).max(0))
+    slices = cut(matrix, unit, np.empty((FULL + 1, *matrix.shape)))
+    terms = SlicedOperand.of(values.times((unit * matrix.any(0))[:, None]), FULL).product(slices)
+    return Doubled.of(next(terms)).plus(*terms)
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:

@@ -1,18 +1,22 @@
 """The rows boiled down to a triangle: the R of a QR factorisation of [1, X, y]."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from regbench.exact.rows import BLOCK_VALUES, Rows, block_rows, require_finite
-from regbench.exact.weighted import weighted_blocks
+from regbench.exact.gram import CheckedGram, gram_of
+from regbench.exact.rows import Rows, is_small, require_finite
+from regbench.exact.shifted import ShiftedRows, coarse_shift, first_moments
 from regbench_core.arrays import Array
 from regbench_core.errors import UsageError
 
 _LIMIT = 1e100  # products and squares of doubled precision must stay within float64's range
-_GRAM_AMPLIFICATION = 1e3  # XᵀX squares it; up to here the standard errors keep eight digits
+GRAM_AMPLIFICATION = 1e3  # XᵀX squares it; up to here the standard errors keep eight digits
+_FOLLOWS = 1e-13  # of a column, left by the others: a tenth of what can ever count towards rank
+_UNDERFLOW = 1e-170  # in these units, no value but 0 has a square of 0
 
 
 @dataclass(frozen=True)
@@ -47,19 +51,15 @@ class FactoredColumns:
 class Factor:
     x: FactoredColumns
     y: FactoredColumns  # only the coordinates that X reaches
-    squared: bool  # taken from XᵀX, so its rounding is amplified twice
     used: int  # the rows that weigh anything
     heaviest: float = 1.0
     unweighted_norms: Array | None = None  # of X less its shift, where the rows have weights
-
-
-def is_small(rows: Rows) -> bool:
-    """Whether the most careful method is quick enough to use without asking."""
-    return rows.count * (len(rows.features) + len(rows.targets)) <= BLOCK_VALUES
+    squared: bool = False  # taken from XᵀX, so its rounding is amplified twice
+    gram: CheckedGram | None = None
 
 
 def factorise(rows: Rows) -> Factor:
-    """One pass, or two where a large problem turns out to be ill-conditioned."""
+    """One pass, and more where a large problem has dependent or ill-conditioned columns."""
     if not rows.count:
         raise UsageError("there are no rows to solve")
     with np.errstate(all="ignore"):  # NaN and overflow show in the result, and are named below
@@ -78,91 +78,103 @@ def factorise(rows: Rows) -> Factor:
 
 def _factorise(rows: Rows) -> Factor:
     known = 1 + len(rows.features)
-    shift = np.concatenate([_mean(values) for values in next(weighted_blocks(rows))[:2]])
+    shift, sd = first_moments(rows)
     if not is_small(rows) and rows.count > known:
-        gram, tally = np.zeros((1 + len(shift), 1 + len(shift))), _Tally()
-        for block in _shifted(rows, shift, tally):
-            gram += block.T @ block
-        if (triangle := _cholesky(gram, known)) is not None:
-            norms = np.sqrt(np.diag(gram) - gram[0] ** 2 / tally.mass)[1:]
-            return _factor(tally, shift, triangle, norms, squared=True)
-        shift = shift + gram[0, 1:] / tally.mass
-    triangle = _tree_qr(_shifted(rows, shift, tally := _Tally()))
+        shifted = ShiftedRows(rows, coarse_shift(shift, sd))
+        gram, checked = gram_of(shifted, sd)
+        excess = gram[0, 1:] / shifted.tally.mass
+        if (triangle := _from_gram(gram, shifted)) is not None:
+            norms = np.sqrt(np.diag(gram)[1:] - gram[0, 1:] * excess)
+            return replace(_factor(shifted, triangle, norms), squared=True, gram=checked)
+        shift = shifted.shift + excess
+    shifted = ShiftedRows(rows, shift)
+    triangle = _merged_as_tree(shifted.map(_triangle))
     norms = np.hypot.reduce(triangle[1:, 1:], axis=0, initial=0)
-    return _factor(tally, shift, triangle[:known], norms, squared=False)
+    return _factor(shifted, triangle[:known], norms)
 
 
-def _mean(values: Array) -> Array:
-    # Averaging offsets from the first row makes a constant column's mean exact.
-    return np.asarray(values[0] + np.subtract(values, values[0], order="C").mean(0))
+def _triangle(*parts: Array) -> Array:
+    return np.asarray(np.linalg.qr(np.vstack(parts) if parts[1:] else parts[0], mode="r"))
 
 
-@dataclass
-class _Tally:
-    """What a pass learns of the weights."""
-
-    features: int = 0
-    used: int = 0
-    mass: float = 0.0
-    heaviest: float = 0.0
-    squares: Any = 0.0  # of the shifted features, before they are weighted
-
-
-def _shifted(rows: Rows, shift: Array, tally: _Tally) -> Iterator[Array]:
-    """[1, X, y] less the shift and times √weight, block by block in one buffer."""
-    buffer = np.ones((block_rows(rows), 1 + len(shift)))
-    tally.features = features = len(rows.features)
-    for X, y, weights in weighted_blocks(rows):
-        block = buffer[: len(X)]
-        shifted = np.subtract(X, shift[:features], out=block[:, 1 : 1 + features])
-        np.subtract(y, shift[features:], out=block[:, 1 + features :])
-        tally.used += len(X)
-        tally.mass += len(X) if weights is None else float(weights.sum())
-        if weights is not None:
-            tally.heaviest = max(tally.heaviest, float(weights.max()))
-            tally.squares += np.einsum("ij,ij->j", shifted, shifted)
-            block[:, 0] = 1
-            block *= np.sqrt(weights)
-        yield block
-
-
-def _tree_qr(stream: Iterator[Array]) -> Array:
+def _merged_as_tree(triangles: Iterator[Array]) -> Array:
     """Merge triangles of equal weight. Folding each block into one would pile up rounding."""
-
-    def merged(*parts: Array) -> Array:
-        return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))
-
     pending: list[Array] = []
-    for count, block in enumerate(stream, 1):
-        pending.append(merged(block))
+    for count, triangle in enumerate(triangles, 1):
+        pending.append(triangle)
         while count % 2 == 0:
-            pending.append(merged(pending.pop(), pending.pop()))
+            pending.append(_triangle(pending.pop(), pending.pop()))
             count //= 2
-    return merged(*pending) if pending[1:] else pending[0]
+    return _triangle(*pending) if pending[1:] else pending[0]
 
 
-def _cholesky(gram: Array, known: int) -> Array | None:
-    """The first `known` rows of R, or None where the Gram matrix has lost too much."""
-    norms = np.sqrt(np.diag(gram))
-    if not ((norms > 1 / _LIMIT) & (norms < _LIMIT)).all():
+def _from_gram(gram: Array, shifted: ShiftedRows) -> Array | None:
+    """The rows of R that [1, X] reaches, or None where the Gram matrix has lost too much.
+
+    It cannot tell a column that follows from the others from one that nearly does. A pass can.
+    """
+    known, norms = 1 + shifted.features, np.sqrt(np.diag(gram))
+    is_zero = (norms == 0) & (np.arange(len(norms)) < known)
+    if not (is_zero | ((norms > 1 / _LIMIT) & (norms < _LIMIT))).all():
         return None
+    norms[is_zero] = _UNDERFLOW
     scaled = gram[:known] / norms[:known, None] / norms
-    try:
-        lower = np.linalg.cholesky(scaled[:, :known])
-    except np.linalg.LinAlgError:
+    kept, upper = _cholesky(scaled[:, :known])
+    inverse = inverse_of_triangle(upper)
+    if not np.linalg.norm(inverse) <= GRAM_AMPLIFICATION:
         return None
-    inverse = np.linalg.inv(lower)
-    if not np.linalg.norm(inverse) <= _GRAM_AMPLIFICATION:
-        return None
-    return np.asarray(np.hstack([lower.T, inverse @ scaled[:, known:]]) * norms)
+    triangle = np.zeros_like(scaled)
+    triangle[: len(kept)] = inverse.T @ scaled[kept]
+    triangle[: len(kept), kept] = upper
+    if len(spare := np.setdiff1d(np.arange(known), kept)):
+        combinations = -1.0 * (np.arange(len(norms))[:, None] == spare)
+        combinations[kept] = inverse @ triangle[: len(kept), spare]
+        # In the Gram matrix already, what is left of a column may be too large to be rounding.
+        if (np.diag(scaled)[spare] - (triangle[:, spare] ** 2).sum(0)).max() > _FOLLOWS:
+            return None
+        combinations /= norms[:, None]
+        left = sum(shifted.map(lambda block: ((block @ combinations) ** 2).sum(0)))
+        spread = 1 - scaled[0, spare] ** 2  # the share of a column that is not its offset
+        if np.any(left, where=is_zero[spare]) or not np.sum(left / spread) <= _FOLLOWS**2:
+            return None
+    return np.asarray(triangle * norms)
 
 
-def _factor(tally: _Tally, shift: Array, triangle: Array, norms: Array, *, squared: bool) -> Factor:
+def _cholesky(scaled: Array) -> tuple[NDArray[np.intp], Array]:
+    """Columns that are plainly independent, the constant first, and their R."""
+    with suppress(np.linalg.LinAlgError):
+        upper = np.linalg.cholesky(scaled).T
+        if np.diag(upper).min() * GRAM_AMPLIFICATION > 1:
+            return np.arange(len(scaled)), upper
+    upper, left, kept = np.zeros_like(scaled), np.diag(scaled).copy(), list[int]()
+    column = 0
+    while left[column] * GRAM_AMPLIFICATION**2 > 1:  # with pivoting, which NumPy's lacks
+        row = len(kept)
+        upper[row] = (scaled[column] - upper[:row, column] @ upper[:row]) / np.sqrt(left[column])
+        left -= upper[row] ** 2
+        kept.append(column)
+        column = int(left.argmax())
+    return np.array(kept), np.triu(upper[: len(kept), kept])
+
+
+def inverse_of_triangle(upper: Array) -> Array:
+    """By halves, in a quarter of the work of a general inverse."""
+    if len(upper) <= 64:
+        return np.asarray(np.linalg.inv(upper))
+    half, inverse = len(upper) // 2, np.zeros(upper.shape)
+    inverse[:half, :half] = first = inverse_of_triangle(upper[:half, :half])
+    inverse[half:, half:] = last = inverse_of_triangle(upper[half:, half:])
+    inverse[:half, half:] = -first @ upper[:half, half:] @ last
+    return inverse
+
+
+def _factor(shifted: ShiftedRows, triangle: Array, norms: Array) -> Factor:
+    tally, shift = shifted.tally, shifted.shift
     excess, centred = triangle[0, 1:] / triangle[0, 0], triangle[1:, 1:]
     x, y = (
         FactoredColumns(shift[part], excess[part], centred[:, part], norms[part], tally.mass)
-        for part in (slice(tally.features), slice(tally.features, None))
+        for part in (slice(shifted.features), slice(shifted.features, None))
     )
     if not tally.heaviest:
-        return Factor(x, y, squared, tally.used)
-    return Factor(x, y, squared, tally.used, tally.heaviest, np.sqrt(tally.squares))
+        return Factor(x, y, tally.used)
+    return Factor(x, y, tally.used, tally.heaviest, np.sqrt(tally.squares))

@@ -4,22 +4,37 @@ With T such that [1, X] · T is orthonormal, the correction is T · Tᵀ · [1, 
 T need only be roughly right, since the residuals and their products are in doubled precision.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from regbench.exact.doubled import SLICE, Doubled, SlicedOperand, cut, grid
-from regbench.exact.factor import Factor, is_small
+from regbench.exact.doubled import FULL, SLICE, Doubled, SlicedOperand, cut
+from regbench.exact.factor import Factor
+from regbench.exact.frame import Frame
+from regbench.exact.one_pass import OnePass
 from regbench.exact.rank import EPSILON, ColumnSpace
-from regbench.exact.rows import Rows, block_rows
+from regbench.exact.rows import Rows, block_rows, is_small
 from regbench.exact.weighted import weighted_blocks
 from regbench_core.arrays import Array
 from regbench_core.errors import UsageError
+from regbench_core.threads import Scratch, in_order
 
-_QUICK, _FULL = 1, 4  # slices; four reach the limit of doubled precision
-_GOAL = {_QUICK: 1e-13, _FULL: 1e-17}  # the estimated relative error at which to stop
+_PROMISE = 1e-12 - EPSILON  # what a bound, unlike an estimate, need only reach
 _MOST_PASSES = 16
+
+
+@dataclass(frozen=True)
+class _Depth:
+    """How many slices a pass takes, and the estimated relative error at which it is the last."""
+
+    residuals: int
+    gradient: int
+    goal: float
+
+
+_QUICK, _FULL = _Depth(1, 1, 1e-13), _Depth(FULL, FULL, 1e-17)
+_PERFECT_FIT = _Depth(3, 1, 1e-17)  # residuals that are only rounding leave little to round
 
 
 @dataclass(frozen=True)
@@ -30,88 +45,45 @@ class Refined:
 
 
 @dataclass(frozen=True)
-class _Frame:
-    """X measured from an origin near its mean, in units that make its slices whole numbers."""
-
-    unit: Array
-    origin: Array  # in those units
-    reach: Array  # the norm of each column, from the origin
-    basis: Array  # T; its first row is for the level, which is the prediction at the origin
-
-    @classmethod
-    def of(cls, factor: Factor, space: ColumnSpace, *, fit_intercept: bool) -> Self:
-        x = factor.x
-        reach = x.shifted_norms if fit_intercept else x.raw_norms
-        if factor.unweighted_norms is not None:  # the slices must hold the rows as they are
-            reach = factor.unweighted_norms + (not fit_intercept) * np.sqrt(factor.used) * abs(
-                x.shift
-            )
-        unit = grid(reach)
-        if not fit_intercept:
-            return cls(unit, 0 * unit, reach, np.pad(space.basis, ((1, 0), (0, 0))))
-        origin = np.rint(x.shift / unit)
-        basis = np.pad(space.basis, ((1, 0), (1, 0)))
-        basis[0] = -((x.shift - origin * unit) + x.excess) @ basis[1:]
-        basis[0, 0] = 1 / np.sqrt(x.rows)
-        return cls(unit, origin, reach, basis)
-
-    def sensitivity(self) -> Array:
-        for_intercept = self.basis[0] - (self.origin * self.unit) @ self.basis[1:]
-        return np.asarray(np.linalg.norm(np.vstack([for_intercept, self.basis[1:]]), axis=1))
-
-    def with_intercept(self, weights: Doubled) -> Doubled:
-        """Replace the level by the intercept, which on timestamps is a vast cancellation."""
-        point = np.concatenate([[1], -self.origin * self.unit])[None]
-        unit = grid(np.abs(point))
-        slices = cut(point, unit, np.empty((_FULL + 1, *point.shape)))
-        terms = SlicedOperand.of(weights.times(unit.T * (point.T != 0)), _FULL).product(slices)
-        intercept = Doubled.of(next(terms)).plus(*terms)
-        return Doubled(
-            np.vstack([intercept.high, weights.high[1:]]),
-            np.vstack([intercept.low, weights.low[1:]]),
-        )
-
-
-@dataclass(frozen=True)
 class _Errors:
     """What a pass leaves wrong, as a distance between predictions."""
 
     factor: Factor
-    frame: _Frame
+    frame: Frame
     reach: Array  # a bound on each column's weighted norm
     amplification: float
     summing: float  # the relative rounding of a sum down a block
+    share: float  # of a correction, that another pass would correct, since T itself is rounded
 
-    def left(self, moved: Array) -> Array:
-        """The part that another pass would remove. It is there because T itself is rounded."""
-        share = 4 * self.summing * self.amplification ** (2 if self.factor.squared else 1)
-        return min(share, 0.5) * moved  # the rank's tolerance keeps the true share well under this
+    @classmethod
+    def of(cls, rows: Rows, factor: Factor, frame: Frame, condition: float) -> Self:
+        reach = frame.reach * np.sqrt(factor.heaviest)
+        amplification = condition + np.max(reach * frame.sensitivity[1:])
+        summing = EPSILON * np.sqrt(block_rows(rows) + 64)
+        share = 4 * summing * amplification ** (2 if factor.squared else 1)
+        # The rank's tolerance keeps the true share well under a half.
+        return cls(factor, frame, reach, amplification, summing, min(share, 0.5))
 
-    def floor(self, weights: Array, gradient: Array, residual: Array, depth: int) -> Array:
+    def floor(self, weights: Array, gradient: Array, squares: Array, depth: _Depth) -> Array:
         """The part that the arithmetic itself puts in, at this depth."""
         # One slice holds fewer useful bits the more values it has to add up.
-        unsliced = (np.sqrt(self.factor.used) + len(weights)) / SLICE if depth == _QUICK else 0
+        first = (np.sqrt(self.factor.used) + len(weights)) / SLICE
+        unsliced = first * (2 * len(weights) / SLICE) ** (depth.residuals - 1) * (depth != _FULL)
         in_residuals = (unsliced + EPSILON) * (self.reach @ np.abs(weights[1:]))
         in_level = EPSILON * self.factor.y.raw_norms
         in_step = np.linalg.norm(self.frame.basis, axis=1) @ np.abs(gradient)
-        in_gradient = (self.summing * unsliced + EPSILON**2) * self.amplification * residual
+        in_sums = self.summing * first * (depth != _FULL) + EPSILON**2
+        in_gradient = in_sums * self.amplification * np.sqrt(np.abs(squares))
         return np.asarray(EPSILON * (in_residuals + in_level + in_step) + in_gradient)
-
-
-def sensitivity_of(factor: Factor, space: ColumnSpace, *, fit_intercept: bool) -> Array:
-    """How far the intercept and each coefficient can move when y moves by 1."""
-    return _Frame.of(factor, space, fit_intercept=fit_intercept).sensitivity()
 
 
 def refine(
     rows: Rows, factor: Factor, space: ColumnSpace, l2: Array, *, fit_intercept: bool
 ) -> Refined:
     """`space` is that of the columns stiffened by `l2`, the penalty on each squared coefficient."""
-    frame = _Frame.of(factor, space, fit_intercept=fit_intercept)
-    basis, y, sensitivity = frame.basis, factor.y, frame.sensitivity()
-    reach = frame.reach * np.sqrt(factor.heaviest)
-    amplification = space.condition + np.max(reach * sensitivity[1:])
-    errors = _Errors(factor, frame, reach, amplification, EPSILON * np.sqrt(block_rows(rows) + 64))
+    frame = Frame.of(factor, space, fit_intercept=fit_intercept)
+    basis, y = frame.basis, factor.y
+    errors = _Errors.of(rows, factor, frame, space.condition)
     if fit_intercept:
         start = basis @ np.vstack(
             [np.sqrt(y.rows) * y.excess, space.left[: len(y.centred)].T @ y.centred]
@@ -119,26 +91,57 @@ def refine(
         weights = Doubled.of(start).plus(np.outer(np.arange(len(basis)) == 0, y.shift))
     else:
         weights = Doubled.of(basis @ (space.left[: len(y.raw)].T @ y.raw))
+    if factor.gram is None:
+        return _against_rows(rows, errors, weights, l2, _FULL if is_small(rows) else _QUICK)
 
-    depth = _FULL if is_small(rows) else _QUICK
-    for _ in range(_MOST_PASSES):
-        gradient, squares = _gradient(rows, frame, weights, l2, depth)
+    one_pass = OnePass(factor.gram, factor, frame, l2)
+    for _ in range(2):
+        gradient, squares = one_pass.gradient(weights)
         step = basis.T @ gradient
         weights = weights.plus(basis @ step)
+    answer, moved = frame.with_intercept(weights), np.linalg.norm(step, axis=0)
+    quick, full = (
+        errors.floor(weights.high, gradient, squares, depth) for depth in (_QUICK, _FULL)
+    )
+    with np.errstate(all="ignore"):  # a probe that overflows gives no bound, and passes no test
+        bounds, unsettled = one_pass.bounds(weights, squares), moved + full
+        wrong = bounds.answer + np.outer(frame.sensitivity, unsettled)
+        if (wrong <= _PROMISE * np.abs(answer.high)).all() and (
+            bounds.squares + unsettled**2 <= _PROMISE * squares
+        ).all():
+            return Refined(answer, np.sqrt(squares), bounds.predictions + unsettled)
+        if np.isfinite(wrong).all():
+            errors = replace(errors, share=min(errors.share, one_pass.skew()))
+    if (np.outer(frame.sensitivity, quick) <= _QUICK.goal * np.abs(answer.high)).all():
+        return _against_rows(rows, errors, weights, l2, _QUICK)
+    may_be_perfect = (squares <= bounds.squares).all()
+    return _against_rows(rows, errors, weights, l2, _PERFECT_FIT if may_be_perfect else _FULL)
+
+
+def _against_rows(
+    rows: Rows, errors: _Errors, weights: Doubled, l2: Array, depth: _Depth
+) -> Refined:
+    frame = errors.frame
+    for _ in range(_MOST_PASSES):
+        gradient, squares = _gradient(rows, frame, weights, l2, depth)
+        step = frame.basis.T @ gradient
+        weights = weights.plus(frame.basis @ step)
         answer = frame.with_intercept(weights)
         moved = np.linalg.norm(step, axis=0)
-        left = errors.left(moved)
-        floor = errors.floor(weights.high, gradient, np.sqrt(squares), depth)
-        good = np.outer(sensitivity, left + floor) <= _GOAL[depth] * np.abs(answer.high)
-        if (good.all(0) | ((depth == _FULL) & (left <= floor))).all():
+        left = errors.share * moved
+        floor, least = (
+            errors.floor(weights.high, gradient, squares, each) for each in (depth, _FULL)
+        )
+        good = np.outer(frame.sensitivity, left + floor) <= depth.goal * np.abs(answer.high)
+        if (good.all(0) | ((left <= floor) & (floor <= 1.1 * least))).all():
             break
         depth = _FULL
     else:
-        if not (left <= EPSILON * y.raw_norms).all():
+        if not (left <= EPSILON * errors.factor.y.raw_norms).all():
             raise UsageError("the features are too nearly dependent to solve; drop one of them")
 
     # What cannot be told from 0 is 0, so that an exact fit reads as one.
-    zero = np.abs(answer.high) <= np.outer(sensitivity, 2 * floor)
+    zero = np.abs(answer.high) <= np.outer(frame.sensitivity, 2 * floor)
     answer = Doubled(np.where(zero, 0, answer.high), np.where(zero, answer.high, answer.low))
     squares = squares - moved**2  # the last step was at right angles to what it left
     noise = np.sqrt(np.where(squares > left * moved + floor**2, squares, 0))
@@ -146,23 +149,32 @@ def refine(
 
 
 def _gradient(
-    rows: Rows, frame: _Frame, weights: Doubled, l2: Array, depth: int
+    rows: Rows, frame: Frame, weights: Doubled, l2: Array, depth: _Depth
 ) -> tuple[Array, Array]:
     """Minus half the gradient of the penalised sum of squares, and that sum, in one pass."""
     unit = frame.unit[:, None]
-    slopes = SlicedOperand.of(Doubled(weights.high[1:], weights.low[1:]).times(-unit), depth)
-    gradient = Doubled(weights.high[1:], weights.low[1:]).scaled(-l2[:, None] / unit)
-    total = Doubled.of(np.zeros((1, len(rows.targets))))
-    squares = l2 @ weights.high[1:] ** 2
-    buffer = np.empty((depth + 1, block_rows(rows), len(unit)))
-    for X, y, row_weights in weighted_blocks(rows):
-        slices = cut(X, frame.unit, buffer[:, : len(X)])
-        slices[0] -= frame.origin
+    slopes = SlicedOperand.of(weights[1:].times(-unit), depth.residuals)
+    scratch = Scratch(depth.residuals + 1, block_rows(rows), len(unit))
+
+    def terms_of(
+        block: tuple[Array, Array, Array | None],
+    ) -> tuple[list[Array], list[Array], Array]:
+        X, y, row_weights = block
+        slices = cut(X, frame.unit, scratch.array[:, : len(X)])
+        if frame.origin.any():
+            slices[0] -= frame.origin
         residuals = Doubled(np.ascontiguousarray(y), -weights.low[0])
         residuals = residuals.plus(-weights.high[0], *slopes.product(slices))
         pulls = residuals if row_weights is None else residuals.scaled(row_weights)
-        sliced = SlicedOperand.of(pulls, depth, order=2 if depth == _QUICK else 1)
-        gradient = gradient.plus(*sliced.product(slices.transpose(0, 2, 1)))
-        total = total.plus(*sliced.sums())
-        squares += np.einsum("ij,ij->j", pulls.high, residuals.high)
+        sliced = SlicedOperand.of(pulls, depth.gradient, order=2 if depth.gradient == 1 else 1)
+        products = list(sliced.product(slices.transpose(0, 2, 1)))
+        return products, sliced.sums(), np.einsum("ij,ij->j", pulls.high, residuals.high)
+
+    gradient = weights[1:].scaled(-l2[:, None] / unit)
+    total = Doubled.of(np.zeros((1, len(rows.targets))))
+    squares = l2 @ weights.high[1:] ** 2
+    for products, sums, more in in_order(
+        terms_of, weighted_blocks(rows), threaded=not is_small(rows)
+    ):
+        gradient, total, squares = gradient.plus(*products), total.plus(*sums), squares + more
     return np.vstack([total.high, gradient.high * unit]), squares

@@ -59,7 +59,8 @@ class ArrayRows:
         return len(self.X)
 
     def __iter__(self) -> Iterator[tuple[Array, Array]]:
-        size = 4 * block_rows(self)
+        # Threads keep several chunks alive, which costs memory where a chunk is a cast.
+        size = block_rows(self) * (4 if self.X.dtype == np.float64 else 1)
         for start in range(0, self.count, size):
             X, y = self.X[start : start + size], self.y[start : start + size]
             yield np.asarray(X, np.float64), np.asarray(y, np.float64)
@@ -69,6 +70,11 @@ def block_rows(rows: Rows) -> int:
     width = len(rows.features) + len(rows.targets)
     # Twice the width at least, or a blockwise QR would spend its time on the triangle.
     return min(rows.count, max(min(8192, BLOCK_VALUES // width), 2 * width))
+
+
+def is_small(rows: Rows) -> bool:
+    """Whether the most careful method is quick enough to use without asking."""
+    return rows.count * (len(rows.features) + len(rows.targets)) <= BLOCK_VALUES
 
 
 def blocks(rows: Rows, size: int | None = None) -> Iterator[tuple[Array, Array]]:

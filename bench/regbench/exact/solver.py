@@ -1,36 +1,33 @@
 """The exact answer of some rows, against which every fit is judged."""
 
 from dataclasses import replace
-from functools import cache
-from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from regbench.exact.answer import Exact
 from regbench.exact.certificate import Certificate
 from regbench.exact.factor import Factor, factorise
+from regbench.exact.frame import Frame
 from regbench.exact.lasso import lasso
 from regbench.exact.penalties import Penalties, stiffened, with_bias_row
 from regbench.exact.rank import ColumnSpace, column_space_of
-from regbench.exact.refine import refine, sensitivity_of
+from regbench.exact.refine import refine
 from regbench.exact.robust import robust_fits
 from regbench.exact.rows import Rows
 from regbench.exact.weighted import WeightedRows
 from regbench_core.arrays import Array
 from regbench_core.objective import LEAST_SQUARES, Objective
+from regbench_core.threads import one_blas_thread
 
 _MEDIAN_SIGMA = np.pi / 2  # a median's standard error times √n, over the mean of normal |errors|
 
 
 def solve_rows(rows: Rows, objective: Objective = LEAST_SQUARES) -> Exact:
-    """Squared error takes a few passes, in memory that does not grow with the rows."""
+    """Squared error takes one pass or a few, in memory that does not grow with the rows."""
     penalties = Penalties.of(objective, rows.count, (len(rows.targets), len(rows.features)))
     squared = objective.loss == "mse"
     all_rows = with_bias_row(rows, penalties) if squared else rows
-    # Threads gain nothing on narrow blocks, and on a busy machine they stall at every column.
-    narrow = len(rows.features) + len(rows.targets) <= 128
-    with _blas().limit(limits=1 if narrow else None):
+    with one_blas_thread():
         factor = factorise(all_rows)
         columns = stiffened(factor.x, squared * penalties.l2)
         space = column_space_of(columns, fit_intercept=objective.fit_intercept)
@@ -50,7 +47,7 @@ def _unsolved(
 ) -> Exact:
     """What the rows tell before anything is solved."""
     x, y, root_mass = factor.x, factor.y, np.sqrt(factor.x.rows)
-    sensitivity = sensitivity_of(factor, space, fit_intercept=objective.fit_intercept)
+    sensitivity = Frame.of(factor, space, fit_intercept=objective.fit_intercept).sensitivity
     spread = np.where((y.norms > 0) & space.has_constant, y.norms, y.raw_norms)
     unknown = np.full((len(rows.targets), 1 + len(rows.features)), np.nan)
     return Exact(
@@ -156,8 +153,3 @@ def _robust(unsolved: Exact, rows: Rows, factor: Factor) -> Exact:
         y_sd=y_sd,
         certificate=max((fit.certificate for fit in fits), key=lambda c: (not c.holds, c.error)),
     )
-
-
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")

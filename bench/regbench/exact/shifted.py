@@ -1,0 +1,93 @@
+"""Passes over [1, X, y], less a shift near the columns' means and times √weight."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from regbench.exact.rows import Rows, block_rows, is_small
+from regbench.exact.weighted import weighted_blocks
+from regbench_core.arrays import Array
+from regbench_core.threads import Scratch, in_order
+
+Result = TypeVar("Result")
+GROUP = 128  # rows that are shifted as one, since NumPy is slow along short rows
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What a pass learns of the weights."""
+
+    used: int = 0
+    mass: float = 0.0
+    heaviest: float = 0.0  # stays 0 where the rows have no weights
+    squares: Any = 0.0  # of the shifted features, before they are weighted
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.used + other.used,
+            self.mass + other.mass,
+            max(self.heaviest, other.heaviest),
+            self.squares + other.squares,
+        )
+
+
+class ShiftedRows:
+    def __init__(self, rows: Rows, shift: Array) -> None:
+        self.rows, self.shift, self.tally = rows, shift, Tally()
+        self.features, self.width = len(rows.features), 1 + len(shift)
+
+    def map(self, work: Callable[[Array], Result], *, spare: int = 0) -> Iterator[Result]:
+        """One pass, after which `tally` is whole.
+
+        With `spare` columns for `work` to fill, rows of zeros bring a block to a multiple of GROUP.
+        """
+        scratch = Scratch(_whole_groups(block_rows(self.rows)), self.width + spare)
+        shifts = np.tile(np.concatenate([[0], self.shift, np.zeros(spare)]), GROUP)
+
+        def on_block(given: tuple[Array, Array, Array | None]) -> tuple[Result, Tally]:
+            X, y, weights = given
+            block = scratch.array[: _whole_groups(len(X))]
+            filled, shifted = block[: len(X)], block[: len(X), 1 : 1 + self.features]
+            shifted[:], filled[:, 0], filled[:, 1 + self.features : self.width] = X, 1, y
+            if self.shift[: self.features].any():
+                groups = block.reshape(-1, len(shifts))
+                groups -= shifts
+            else:
+                filled[:, 1 + self.features : self.width] -= self.shift[self.features :]
+            block[len(X) :] = 0
+            tally = Tally(len(X), len(X))
+            if weights is not None:
+                squares = np.einsum("ij,ij->j", shifted, shifted)
+                tally = Tally(len(X), float(weights.sum()), float(weights.max()), squares)
+                filled *= np.sqrt(weights)
+            return work(block if spare else filled), tally
+
+        self.tally, threaded = Tally(), not is_small(self.rows)
+        for result, tally in in_order(on_block, weighted_blocks(self.rows), threaded=threaded):
+            self.tally += tally
+            yield result
+
+
+def _whole_groups(count: int) -> int:
+    return count + -count % GROUP
+
+
+def first_moments(rows: Rows) -> tuple[Array, Array]:
+    """The mean and the standard deviation of each column of [X, y], in the first block."""
+    X, y, _ = next(weighted_blocks(rows))
+    offsets = np.empty((len(X), X.shape[1] + y.shape[1]))
+    first = np.concatenate([X[0], y[0]])
+    # Averaging offsets from the first row makes a constant column's mean exact.
+    np.concatenate([X, y], axis=1, out=offsets)
+    offsets -= first
+    mean = offsets.mean(0)
+    variance = np.einsum("ij,ij->j", offsets, offsets) / len(X) - mean**2
+    return first + mean, np.sqrt(np.maximum(variance, 0))
+
+
+def coarse_shift(mean: Array, sd: Array) -> Array:
+    """Within an eighth of `sd` of the mean, in few bits: 0 for a centred column, so not rounded."""
+    step = np.ldexp(1 / 8, np.frexp(sd)[1])
+    return np.where(sd > 0, np.rint(mean / step) * step, mean)
