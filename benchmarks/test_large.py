@@ -26,7 +26,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def recipe(data):
-    return tuned(data.X, data.y, OPEN)
+    return tuned(data.X, data.y, OPEN).recipe
 
 
 @pytest.fixture(scope="module")

@@ -67,7 +67,7 @@ def test_a_cells_remedy_is_options_that_give_a_match(data, fields, code):
         option.removeprefix("--").replace("-", "_"): None if value == "auto" else value
         for option, value in zip(words[::2], words[1::2], strict=True)
     }
-    after = run(X, y, tuned(X, y[:, None], replace(recipe, **changes)))
+    after = run(X, y, tuned(X, y[:, None], replace(recipe, **changes)).recipe)
     assert (after.judgement.verdict, after.findings) == ("match", ())
 
 

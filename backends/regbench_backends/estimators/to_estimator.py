@@ -10,15 +10,17 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from regbench_backends.protocol import Stop
+from regbench_backends.protocol import Problem, Stop
 from regbench_backends.recipe import Recipe
 from regbench_backends.registry import load_backend
+from regbench_backends.training.scaling import Scaling
 from regbench_backends.training.staging import require_observed, stage
 from regbench_core.arrays import Array
 from regbench_core.errors import UsageError, unknown
 from regbench_core.placement import Device, Placement, Precision
 
-Tuner = Callable[[Array, Array, Recipe], Recipe]
+# A tuner returns the rows too, since it has had to stage them.
+Tuner = Callable[[Array, Array, Recipe, Placement], tuple[Recipe, Problem, Scaling]]
 _NESTED = "recipe__"
 
 
@@ -70,9 +72,10 @@ class BackendRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         recipe = support.recipe_for(self.recipe or Recipe())
         backend.require(recipe, placement)
         if support.takes_steps and recipe.learning_rate is None and self.tuner is not None:
-            recipe = self.tuner(X, targets, recipe)
-        self.recipe_ = recipe.with_defaults()
-        problem, scaling = stage(X, targets, self.recipe_, placement)
+            self.recipe_, problem, scaling = self.tuner(X, targets, recipe, placement)
+        else:
+            self.recipe_ = recipe.with_defaults()
+            problem, scaling = stage(X, targets, self.recipe_, placement)
         self.fit_ = backend.prepare(problem, self.recipe_).train(trace=trace)
         require_observed(self.fit_, placement)
         if self.fit_.stop == Stop.DIVERGED:

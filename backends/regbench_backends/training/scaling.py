@@ -1,20 +1,35 @@
 """Scaling, learnt in float64 from the fitted rows, and the way back to the data's units."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from regbench_backends.recipe import Recipe
 from regbench_core.arrays import Array
 from regbench_core.objective import Objective
+from regbench_core.threads import in_order
+
+Result = TypeVar("Result")
 
 
 def blocks(array: Array) -> Iterator[slice]:
     """Runs of rows small enough for their temporaries to stay in the cache."""
     size = max(512, 2**16 // max(1, array.shape[1]))
     return (slice(start, start + size) for start in range(0, len(array), size))
+
+
+def over_blocks(work: Callable[[slice], Result], array: Array) -> list[Result]:
+    return list(in_order(work, blocks(array), threaded=array.size > 2**19))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of each column. `sd` is over n, and exactly 0 for a constant column."""
+
+    mean: Array
+    sd: Array
 
 
 @dataclass(frozen=True)
@@ -28,13 +43,19 @@ class Scaling:
     rotation: Array | None = None
 
     @classmethod
-    def learn(cls, X: Array, y: Array, recipe: Recipe) -> Self:
+    def learn(cls, X: Array, y: Array, recipe: Recipe, known: Moments | None = None) -> Self:
+        """`known` are the moments of X, where a solve has found them already."""
         features, targets = X.shape[1], y.shape[1]
         scaling = cls(np.zeros(features), np.ones(features), np.zeros(targets), np.ones(targets))
         if recipe.scaling == "none":
             return scaling
         # Centring would bring an intercept in by the back door.
-        mean, sd = _moments(X, centre=recipe.objective.fit_intercept)
+        if known is None:
+            mean, sd = _moments(X, centre=recipe.objective.fit_intercept)
+        elif recipe.objective.fit_intercept:
+            mean, sd = known.mean, known.sd
+        else:
+            mean, sd = scaling.x_mean, np.hypot(known.mean, known.sd)
         # A factor of 0 pins a constant column's coefficient to 0, whatever the initial weights.
         scaling = replace(
             scaling, x_mean=mean, x_factor=np.divide(1, sd, out=np.zeros(features), where=sd > 0)
@@ -52,6 +73,10 @@ class Scaling:
         scaled = X - self.x_mean
         scaled *= self.x_factor
         return scaled if self.rotation is None else scaled @ self.rotation
+
+    def differences(self, X: Array) -> Array:
+        """As `features`, for what is measured from the mean already."""
+        return replace(self, x_mean=0 * self.x_mean).features(X)
 
     def targets(self, y: Array) -> Array:
         return (y - self.y_mean) / self.y_scale

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from regbench_backends.protocol import Fit, Problem
 from regbench_backends.recipe import Recipe
-from regbench_backends.training.scaling import Scaling, blocks
+from regbench_backends.training.scaling import Moments, Scaling, over_blocks
 from regbench_core.arrays import Array
 from regbench_core.errors import Unsupported
 from regbench_core.placement import Placement
@@ -15,10 +15,12 @@ from regbench_core.placement import Placement
 _ALIGNMENT = 64  # XLA adopts a host buffer without copying only at this alignment
 
 
-def stage(X: Array, y: Array, recipe: Recipe, placement: Placement) -> tuple[Problem, Scaling]:
+def stage(
+    X: Array, y: Array, recipe: Recipe, placement: Placement, known: Moments | None = None
+) -> tuple[Problem, Scaling]:
     """Cut off the validation rows, then scale, order and cast. `y` is rows × targets."""
     fitted, dtype = recipe.fitted_rows(len(X)), placement.precision.dtype
-    scaling = Scaling.learn(X[:fitted], y[:fitted], recipe)
+    scaling = Scaling.learn(X[:fitted], y[:fitted], recipe, known)
     order = None
     if recipe.shuffle == "once":
         order = np.random.default_rng([recipe.seed, 0]).permutation(fitted)
@@ -58,8 +60,14 @@ def _converted(
     values: Array, scale: Callable[[Array], Array], order: NDArray[np.int64] | None, dtype: str
 ) -> Array:
     result = aligned_empty(values.shape, dtype)
-    for rows in blocks(values):
-        result[rows] = scale(values[rows] if order is None else values[order[rows]])
+
+    def fill(rows: slice) -> None:
+        if order is not None and values.flags.c_contiguous:  # or `take` would copy it whole
+            result[rows] = scale(values.take(order[rows], axis=0))  # thrice as fast as indexing
+        else:
+            result[rows] = scale(values[rows if order is None else order[rows]])
+
+    over_blocks(fill, values)
     return result
 
 

@@ -3,8 +3,9 @@
 import math
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +15,16 @@ from regbench.exact.solver import solve_rows
 from regbench.judging.distance import distances
 from regbench.judging.line import Line
 from regbench.judging.verdict import Verdict, gap, judge
+from regbench.tuning.survey import Survey, second_moments
 from regbench_backends.on_numpy.numpy_backend import NumpyTrainer
-from regbench_backends.recipe import Recipe, ScalingKind
-from regbench_backends.training.scaling import objective_on
+from regbench_backends.protocol import Problem
+from regbench_backends.recipe import Recipe
+from regbench_backends.training.scaling import Moments, Scaling, objective_on
 from regbench_backends.training.staging import stage
 from regbench_backends.training.steps import Steps
 from regbench_core.arrays import Array
-from regbench_core.placement import CPU_FLOAT64
+from regbench_core.placement import CPU_FLOAT64, Placement
+from regbench_core.threads import one_blas_thread
 
 MAX_EPOCHS = 2048
 _MARGIN = 0.75  # of the tolerance, so that float32 rounding cannot tip a verdict
@@ -44,61 +48,84 @@ class Trial:
     reached: bool
 
 
+class Tuned(NamedTuple):
+    recipe: Recipe
+    problem: Problem
+    scaling: Scaling
+
+
 def tune(
     X: Array, y: Array, asked: Recipe, exact: Exact, tolerance: float
 ) -> tuple[Recipe, Tuning]:
     """Fill the open fields of `asked`. X and y are the training rows, validation included."""
-    started, trials = time.perf_counter(), list[Trial]()
-    scalings: list[ScalingKind] = [asked.scaling or "standard"]
-    if not (asked.scaling or asked.l2):  # whitening would change what a penalty is on
-        scalings.append("whiten")
-    for scaling in scalings:
-        base = replace(
-            asked,
-            scaling=scaling,
-            schedule=asked.schedule or "linear",
-            last_batch=asked.last_batch or "weighted",
-        )
-        trials += RateSearch(X, y, base, exact, tolerance).trials()
-        if trials[-1].reached:
-            break
-    best = trials[-1] if trials[-1].reached else min(trials, key=lambda trial: trial.gap)
+    started = time.perf_counter()
+    best, _ = _search(asked, lambda base: RateSearch(X, y, base, exact, tolerance, CPU_FLOAT64))
     whitened = best.recipe.scaling != asked.scaling and best.recipe.scaling == "whiten"
     seconds = time.perf_counter() - started
-    recipe = replace(best.recipe, epochs=asked.epochs or best.recipe.epochs)
-    return recipe, Tuning(seconds=seconds, reached=best.reached, whitened=whitened)
+    return best.recipe, Tuning(seconds=seconds, reached=best.reached, whitened=whitened)
 
 
-def tuned(X: Array, y: Array, asked: Recipe) -> Recipe:
-    """The tuner as the scikit-learn adapter calls it."""
+def tuned(X: Array, y: Array, asked: Recipe, placement: Placement = CPU_FLOAT64) -> Tuned:
+    """The tuner for a single fit. It tries recipes on the very rows that will be trained on."""
     cut = asked.fitted_rows(len(X))
-    exact = solve_rows(ArrayRows.of(X[:cut], y[:cut]), objective_on(X[:cut], asked))
-    recipe, tuning = tune(X, y, asked, exact, 0.01)
-    if not tuning.reached:
+    exact = solve_rows(ArrayRows.unscanned(X[:cut], y[:cut]), objective_on(X[:cut], asked))
+    best, last = _search(asked, lambda base: RateSearch(X, y, base, exact, 0.01, placement))
+    if not best.reached:
         warnings.warn("tuning found no match, so the nearest recipe is used", stacklevel=3)
-    return recipe
+    if last.base.scaling == best.recipe.scaling:
+        return Tuned(best.recipe, last.problem, last.scaling)
+    del last  # its rows go before the others are staged
+    return Tuned(best.recipe, *stage(X, y, best.recipe, placement, _moments(exact)))
+
+
+@one_blas_thread()
+def _search(
+    asked: Recipe, search_of: Callable[[Recipe], "RateSearch"]
+) -> tuple[Trial, "RateSearch"]:
+    """The best trial, and the last search."""
+    base = replace(
+        asked,
+        scaling=asked.scaling or "standard",
+        schedule=asked.schedule or "linear",
+        last_batch=asked.last_batch or "weighted",
+    )
+    search = search_of(base)
+    trials = list(search.trials())
+    # Whitening would change what a penalty is on.
+    if not (trials[-1].reached or asked.scaling or asked.l2):
+        del search
+        search = search_of(replace(base, scaling="whiten"))
+        trials += search.trials()
+    best = trials[-1] if trials[-1].reached else min(trials, key=lambda trial: trial.gap)
+    recipe = replace(best.recipe, epochs=asked.epochs or best.recipe.epochs)
+    return replace(best, recipe=recipe), search
+
+
+def _moments(exact: Exact) -> Moments:
+    return Moments(exact.x_mean, exact.x_sd)
 
 
 class RateSearch:
     """Rates and epochs, under one scaling."""
 
-    def __init__(self, X: Array, y: Array, base: Recipe, exact: Exact, tolerance: float) -> None:
+    def __init__(
+        self, X: Array, y: Array, base: Recipe, exact: Exact, tolerance: float, placement: Placement
+    ) -> None:
         self.base, self.exact, self.tolerance = base, exact, tolerance
-        self.problem, self.scaling = stage(X, y, base, CPU_FLOAT64)
+        self.problem, self.scaling = stage(X, y, base, placement, _moments(exact))
         self.steps = steps = Steps(self.problem, replace(base, learning_rate=1.0, epochs=1))
         self.rows = ArrayRows.unscanned(X[: steps.rows], y[: steps.rows])
-        X, ones = self.problem.X, int(base.objective.fit_intercept)
+        ones = int(base.objective.fit_intercept)
         self.initial = np.vstack([self.problem.weights, self.problem.bias])
+        self.survey = survey = Survey.of(self.problem)
         # Squared error is quadratic in [weights; bias], with this Hessian for each target.
         # Another loss is taken for the quadratic that has its slope at the initial residuals.
-        residuals = X @ self.problem.weights - self.problem.y
-        size = float(np.sqrt(np.mean(residuals**2, 0)).min()) or 1.0
+        size = float(survey.residual_rms.min()) or 1.0
         self.factor = float(base.objective.slopes(size)) / size * steps.loss_scale / steps.targets
         ridge = 2 * steps.l2 * np.diag(np.append(np.ones(X.shape[1]), 0))
-        means = X.mean(0, keepdims=True) * ones
-        moments = np.block([[X.T @ X / steps.rows, means.T], [means, ones]])
+        moments = second_moments(exact, self.scaling)
         self.curvatures, self.directions = np.linalg.eigh(self.factor * moments + ridge)
-        gradient = self.factor * np.vstack([X.T @ residuals / steps.rows, residuals.mean(0) * ones])
+        gradient = self.factor * np.vstack([survey.pulls, survey.residual_mean * ones])
         steep = self.curvatures[:, None] > 1e-15 * self.curvatures[-1]
         along = self.directions.T @ (gradient + ridge @ self.initial)
         self.way = -np.divide(along, self.curvatures[:, None], np.zeros_like(along), where=steep)
@@ -143,14 +170,14 @@ class RateSearch:
                 return
 
     def _top_rate(self) -> float:
-        steps, X = self.steps, self.problem.X
+        steps = self.steps
         if self.base.optimizer == "adam":  # its steps are about the rate, whatever the gradient
             return float(np.abs(self.directions @ self.way).max() / 4) or 0.1
         curvature = self.curvatures[-1]
         if steps.per_epoch > 1:
             # The row term keeps a rare dummy, huge once standardised, from blowing up.
             ones = self.base.objective.fit_intercept
-            longest = self.factor * (np.einsum("ij,ij->i", X, X).max() + ones)
+            longest = self.factor * (self.survey.longest_row + ones)
             noise = max(3 * self.curvatures.sum(), 2 * longest) / steps.batch
             curvature += noise / (1 - self.base.momentum)
         return float(1 / curvature) if curvature > 0 else 0.1
