@@ -27,7 +27,6 @@ GOALS = [
         None,
     ),
     ("match: LinearRegression / with tuning too", "LinearRegression", "tuned", None, None),
-    ("float64: LinearRegression / solve", "LinearRegression float64", "solve", 3, None),
     ("harness: its own ms per small numpy cell", "harness numpy", "millisecond", None, 20),
     ("harness: per small tape-xla cell", "harness tape-xla", "millisecond", None, 20),
     ("ten times the rows: warm fit", "warm large", "warm small", None, 12),
@@ -36,6 +35,19 @@ GOALS = [
     ("worker's peak / data, float32 cell", "peak float32", "data bytes", None, 3),
     ("worker's peak / data, float64 cell", "peak float64", "data bytes", None, 3),
     ("10,000 × 32: QuantileRegressor / solve", "few QuantileRegressor", "few solve", 20, None),
+]
+for text, name, least in (
+    ("float64: LinearRegression / solve", "solve plain", 10),
+    ("  a column that is the sum of two", "solve summed_column", 4),
+    ("  a full set of dummies", "solve dummies", 4),
+    ("  coefficients of zero, with noise", "solve zeros_with_noise", 4),
+    ("  coefficients of zero, with no noise", "solve zeros_without_noise", 4),
+    ("float64: LinearRegression / tuned tape-xla fit", "tuned float64", 1),
+):
+    GOALS.append((text, "LinearRegression float64", name, least, None))
+GOALS += [
+    ("10,000 × 1,000: check / LinearRegression", "check 1000", "LinearRegression 1000", None, 3),
+    ("30,000 × 3,000: check / LinearRegression", "check 3000", "LinearRegression 3000", None, 3),
 ]
 for name in ("weights", "L2", "L1", "elastic net", "Huber", "absolute error", "quantile"):
     small, large = f"{name} 100000", f"{name} 1000000"

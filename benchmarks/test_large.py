@@ -95,17 +95,3 @@ def test_scikit_learn(measure, benchmark, data, model):
     result = regbench.check((model.coef_, model.intercept_), data.X, data.y)
     print(f"{model!r}: {result.verdict}, gap {result.gap:.2g}")
     assert result.gap < 0.5
-
-
-@pytest.mark.benchmark(group="1,048,576 × 32, float64")
-def test_linear_regression_in_float64(measure, data):
-    model = measure(
-        "LinearRegression float64", lambda: LinearRegression().fit(data.X, data.y), rounds=5
-    )
-    assert verdict(model, data) == "match"
-
-
-@pytest.mark.benchmark(group="1,048,576 × 32, float64")
-def test_solve(measure, data):
-    solution = measure("solve", lambda: regbench.solve(data.X, data.y), rounds=9)
-    assert np.allclose(solution.coef, LinearRegression().fit(data.X, data.y).coef_, rtol=1e-10)

@@ -19,7 +19,8 @@ from threadpoolctl import ThreadpoolController
 from regbench_core.arrays import Array
 from regbench_core.machine import usable_cores
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _MOST_THREADS = 4  # each holds a block of its own, and more would mostly wait for Python's lock
 
 

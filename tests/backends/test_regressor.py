@@ -12,8 +12,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import regbench
+from regbench.tuning import tuner
+from regbench_backends.estimators import to_estimator
 from regbench_backends.registry import BUILT_IN, framework_of
 from regbench_backends.training.compiled import PROGRAMS
+from regbench_backends.training.staging import stage
 from regbench_core.placement import CPU
 
 RANDOM = np.random.default_rng(0)
@@ -60,6 +63,17 @@ def test_shapes_follow_scikit_learn(y):
     assert np.shape(ours.intercept_) == np.shape(theirs.intercept_)
     assert ours.predict(X).shape == y.shape
     assert regbench.check(ours, X, y).verdict == "match"
+
+
+def test_a_tuned_fit_stages_its_rows_once_and_trains_as_its_recipe_would_alone(monkeypatch):
+    staged = []
+    for module in (tuner, to_estimator):
+        monkeypatch.setattr(module, "stage", lambda *given: staged.append(1) or stage(*given))
+    model = regbench.regressor("numpy", dtype="float64").fit(X, Y)
+    assert len(staged) == 1
+    alone = regbench.regressor("numpy", recipe=model.recipe_, dtype="float64").fit(X, Y)
+    assert model.coef_ == pytest.approx(alone.coef_, rel=1e-12)
+    assert model.coef_ != pytest.approx(regbench.solve(X, Y).coef, rel=1e-6)
 
 
 def test_a_fitted_model_pickles_and_remembers_its_columns():

@@ -20,8 +20,8 @@ def blocks(array: Array) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, len(array), size))
 
 
-def over_blocks(work: Callable[[slice], Result], array: Array) -> list[Result]:
-    return list(in_order(work, blocks(array), threaded=array.size > 2**19))
+def over_blocks(work: Callable[[slice], Result], array: Array) -> Iterator[Result]:
+    return in_order(work, blocks(array), threaded=array.size > 2**19)
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ def _converted(
         else:
             result[rows] = scale(values[rows if order is None else order[rows]])
 
-    over_blocks(fill, values)
+    list(over_blocks(fill, values))
     return result
 
 

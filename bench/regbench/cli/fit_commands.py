@@ -18,6 +18,7 @@ from regbench.exact.answer import Exact
 from regbench.exact.rows import Rows
 from regbench.exact.solution import resolved
 from regbench.findings.judged_fit import Context
+from regbench.findings.progress import listening
 from regbench.findings.spellings import spellings
 from regbench.judging.line import Line
 from regbench.judging.metrics import r_squared, target_means
@@ -116,7 +117,12 @@ def _rows(source: str, selection: Selection) -> Iterator[RowStream]:
         def advance(done: int, total: int) -> None:
             bar.update(task, completed=done, total=total)
 
-        with open_rows(source, selection, advance) as rows:
+        def show(step: str) -> None:
+            bar.update(task, visible=False)
+            bar.update(steps, description=step[0].upper() + step[1:], visible=True)
+
+        steps = bar.add_task("", total=None, visible=False)
+        with open_rows(source, selection, advance) as rows, listening(show):
             for note in rows.notes:
                 err.print(plain(note))
             yield rows

@@ -45,6 +45,9 @@ class Exact:
     y_mean: Array
     y_sd: Array
     triangle: Array  # R, with RᵀR = (X − x_mean)ᵀ(X − x_mean), plus any L2 penalty
+    directions: Array  # the right singular vectors of the standardised columns, as rows
+    singular: Array  # their singular values, largest first, whether or not they count towards rank
+    constant: Array  # with no intercept, a constant's part along each of their left ones
     rounding: Array  # what rounding took from [intercept, coef], targets × (1 + features)
     sensitivity: Array  # the standard errors of [intercept, coef] at σ = 1; NaN if not unique
     loss_unit: Array  # turns a loss into squared units of y; 1 for squared error

@@ -31,8 +31,8 @@ class Doubled:
         return type(self)(self.high[rows], self.low[rows])
 
     def above(self, *others: "Doubled") -> Self:
-        highs, lows = zip(*((each.high, each.low) for each in (self, *others)), strict=True)
-        return type(self)(np.vstack(highs), np.vstack(lows))
+        high = np.vstack([self.high, *(each.high for each in others)])
+        return type(self)(high, np.vstack([self.low, *(each.low for each in others)]))
 
     def plus(self, *terms: Array) -> Self:
         high, low = self.high, self.low

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from regbench.exact.factor import FactoredColumns
+from regbench.exact.factor import GRAM_AMPLIFICATION, FactoredColumns
+from regbench.exact.spectrum import quick_axes
 from regbench_core.arrays import Array
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -19,17 +20,30 @@ class ColumnSpace:
 
     basis: Array  # features × directions, in the data's units
     left: Array  # X · basis, in the factor's coordinates
+    directions: Array  # of the standardised columns, as rows; those that were not kept too
+    singular: Array  # their singular values, largest first
+    constant: Array  # the factor's first coordinate, along each of them
     condition: float
     unique: NDArray[np.bool_]
     intercept_unique: bool
     has_constant: bool  # the fit can add a constant, with an intercept or without
 
 
-def column_space_of(x: FactoredColumns, *, fit_intercept: bool) -> ColumnSpace:
-    """The SVD of the standardised columns, less the directions that rounding could have made."""
+def column_space_of(
+    x: FactoredColumns, *, fit_intercept: bool, squared: bool = False
+) -> ColumnSpace:
+    """The SVD of the standardised columns, less the directions that rounding could have made.
+
+    `squared` says that they come from a Gram matrix, so that going through another costs no digits.
+    """
     columns, norms = (x.centred, x.norms) if fit_intercept else (x.raw, x.raw_norms)
     scale = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
-    left, singular, right = np.linalg.svd(columns * scale, full_matrices=False)
+    standardised = columns * scale
+    if squared and (quick := quick_axes(standardised.T, GRAM_AMPLIFICATION)):
+        left, singular, right = standardised @ quick[0] / quick[1], quick[1], quick[0].T
+    else:
+        left, singular, right = np.linalg.svd(standardised, full_matrices=False)
+    directions, all_singular, constant = right, singular, left[:1].flatten()
     top = singular.max(initial=1)
     # Rounding moves a value in proportion to its size, offset included.
     rounding = 4 * EPSILON * np.linalg.norm(right * (x.raw_norms * scale), axis=1)
@@ -56,6 +70,9 @@ def column_space_of(x: FactoredColumns, *, fit_intercept: bool) -> ColumnSpace:
     return ColumnSpace(
         basis=scale[:, None] * right.T / singular,
         left=left,
+        directions=directions,
+        singular=all_singular,
+        constant=constant,
         condition=float(top / singular.min(initial=top)),
         unique=unique,
         intercept_unique=not (fit_intercept and hidden),

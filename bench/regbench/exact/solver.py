@@ -30,7 +30,9 @@ def solve_rows(rows: Rows, objective: Objective = LEAST_SQUARES) -> Exact:
     with one_blas_thread():
         factor = factorise(all_rows)
         columns = stiffened(factor.x, squared * penalties.l2)
-        space = column_space_of(columns, fit_intercept=objective.fit_intercept)
+        space = column_space_of(
+            columns, fit_intercept=objective.fit_intercept, squared=factor.squared
+        )
         unsolved = _unsolved(rows, objective, factor, space, columns.centred)
         if not squared:
             exact = _robust(unsolved, rows, factor)
@@ -77,6 +79,9 @@ def _unsolved(
         y_mean=y.mean,
         y_sd=y.norms / root_mass,
         triangle=triangle,
+        directions=space.directions,
+        singular=space.singular,
+        constant=space.constant,
         rounding=np.zeros_like(unknown),
         sensitivity=np.where([space.intercept_unique, *space.unique], sensitivity, np.nan),
         loss_unit=np.ones(len(rows.targets)),

@@ -5,6 +5,9 @@ intercept, the first is the constant. There, least squares is a perfectly round 
 gradient descent and a truncated SVD each just shrink the answer along the axes of some `Frame`.
 """
 
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -12,7 +15,11 @@ from typing import Self
 import numpy as np
 
 from regbench.exact.answer import Exact
+from regbench.exact.spectrum import WIDE, quick_axes
 from regbench_core.arrays import Array
+
+_QUICK_CONDITION = 1e5  # up to here, a short cut leaves the least curvature six digits
+_MILD = 1e8  # a ratio of curvatures at which normal equations keep eight digits, and float32 three
 
 
 @dataclass(frozen=True)
@@ -25,10 +32,35 @@ class Frame:
 
     @classmethod
     def of(cls, design: Array) -> Self:
+        if quick := quick_axes(design, _QUICK_CONDITION):
+            return cls(design, quick[0], quick[1] ** 2)
         # With the largest columns first, LAPACK keeps small singular values of graded matrices.
         order = np.argsort(-np.linalg.norm(design, axis=0))
         axes, singular, _ = np.linalg.svd(design[:, order], full_matrices=False)
         return cls(design, axes, np.maximum(singular, 1e-60) ** 2)
+
+    @classmethod
+    def upright(cls, design: Array) -> Self:
+        """For a design whose rows are at right angles: its axes are the points' own."""
+        curvatures = np.maximum(np.linalg.norm(design, axis=1), 1e-60) ** 2
+        order = np.argsort(-curvatures, kind="stable")
+        return cls(design, np.eye(len(order))[:, order], curvatures[order])
+
+    @cached_property
+    def turned(self) -> Array:
+        """The map from weights to a point's components along the axes."""
+        return self.axes.T @ self.design
+
+    @property
+    def has_short_cuts(self) -> bool:
+        """It is so wide that they are worth taking, and so well conditioned that they are safe."""
+        return len(self.curvatures) > WIDE and self.condition < _MILD
+
+    def weights_of(self, *points: Array) -> Array:
+        """The smallest weights that give each point, one to a row."""
+        if self.has_short_cuts:
+            return np.asarray(np.array(points) @ self.axes / self.curvatures @ self.turned)
+        return np.asarray(np.linalg.lstsq(self.design, np.transpose(points))[0].T)
 
     @property
     def condition(self) -> float:
@@ -46,15 +78,15 @@ class Geometry:
         self.centre = exact.x_mean * self.lead
         scale = exact.x_sd if self.lead else self.rms
         self.scale = np.where(scale > 0, scale, 1.0)
-        root = np.vstack([exact.x_mean - self.centre, exact.triangle / np.sqrt(exact.rows)])
-        left, singular, vt = np.linalg.svd(root / self.scale, full_matrices=False)
-        singular = np.maximum(singular[: exact.rank - self.lead, None], 1e-60)
-        directions = vt[: len(singular)]
+        singular = np.maximum(exact.singular[: exact.rank - self.lead, None], 1e-60)
+        directions = exact.directions[: len(singular)]
         self.tilt = singular * directions * self.scale  # coefficients → a point's slopes
         self.whitening = (directions / singular / self.scale).T
         self.size = self.lead + len(singular)
         # The point that is nearest to predicting 1 for every row.
-        self.constant = np.eye(1, self.size)[0] if self.lead else left[0, : self.size]
+        self.constant = np.eye(1, self.size)[0] if self.lead else exact.constant[: self.size]
+        self._frames: dict[Hashable, Frame] = {}
+        self._locks: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
 
     def point(self, coef: Array, intercept: float | Array) -> Array:
         """Takes one line, or one line a row."""
@@ -68,6 +100,13 @@ class Geometry:
         """Rows such that `coordinates(X) @ point` is that point's predictions."""
         return np.hstack([np.ones((len(X), self.lead)), (X - self.centre) @ self.whitening])
 
+    def standardised(self, X: Array) -> Array:
+        """Rows such that `standardised(X) @ weights` predicts, in the standard frame."""
+        rows = np.ones((len(X), X.shape[1] + self.lead))
+        columns = np.subtract(X, self.centre, out=rows[:, : X.shape[1]])
+        columns /= self.scale
+        return rows
+
     def design(self, shift: float | Array, scale: float | Array) -> Array:
         """The map to points from weights on (X − shift) / scale, and a bias."""
         if not self.lead:
@@ -76,18 +115,39 @@ class Geometry:
         return np.vstack([level, np.pad(self.tilt / scale, ((0, 0), (0, 1)))])
 
     def frame(self, shift: float | Array, scale: float | Array) -> Frame:
-        return Frame.of(self.design(shift, scale))
+        is_standard = np.all(scale == self.scale) and np.all(shift == self.centre)
+        make = Frame.upright if is_standard else Frame.of
+        return self._once((shift, scale), lambda: make(self.design(shift, scale)))
 
     def slopes_frame(self, scale: float | Array) -> Frame:
         """For weights on X / scale, with the intercept solved for apart: it has no axis."""
-        frame, level = Frame.of(self.tilt / scale), ((self.lead, 0), (0, 0))
-        return Frame(np.pad(frame.design, level), np.pad(frame.axes, level), frame.curvatures)
 
-    @cached_property
+        def padded() -> Frame:
+            make = Frame.upright if np.all(scale == self.scale) else Frame.of
+            frame, level = make(self.tilt / scale), ((self.lead, 0), (0, 0))
+            return Frame(np.pad(frame.design, level), np.pad(frame.axes, level), frame.curvatures)
+
+        return self._once((scale,), padded)
+
+    def _once(self, units: tuple[float | Array, ...], make: Callable[[], Frame]) -> Frame:
+        """A frame takes time cubic in the features, and rules on several threads ask for it."""
+        key = tuple(np.asarray(each).tobytes() for each in units)
+        with self._locks[key]:
+            if key not in self._frames:
+                self._frames[key] = make()
+        return self._frames[key]
+
+    @property
+    def raw_condition_bound(self) -> float:
+        """At least `raw.condition`, with no decomposition: the map's size times its inverse's."""
+        inverse = np.sum(self.whitening**2) + np.sum((self.centre @ self.whitening) ** 2)
+        return float((self.rms @ self.rms + self.lead) * (inverse + self.lead))
+
+    @property
     def raw(self) -> Frame:
         return self.frame(0.0, 1.0)
 
-    @cached_property
+    @property
     def standard(self) -> Frame:
         return self.frame(self.centre, self.scale)
 

@@ -5,7 +5,7 @@ initial weights. Scatter is what any training adds; its size and shape are unkno
 summed over. The sum is the marginal likelihood: a cause that can fit anything gains little.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,9 @@ _MOST = 0.5  # a cause must account for at least this share of the distance
 _FINEST = 3e-4  # agreement closer than this share of the distance counts as exact
 _EXACT_PRIOR, _OCTAVE_PRIOR = 0.3, 0.08  # of no scatter, and of each doubling of its size
 _TRUSTED_AXES = 12  # the models are approximate, so more axes than this add no certainty
+# Powers of the curvature, with their priors. Scatter is round for other rows, follows the curvature
+# for SGD, and lies between for Adam.
+_SHAPES = ((0, 0.4), (0.5, 0.2), (1, 0.4))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,14 +42,17 @@ class Hypothesis:
 
 def weigh(judged: JudgedFit, hypothesis: Hypothesis) -> tuple[float, int]:
     """The log of prior × marginal likelihood, and the best candidate."""
-    count, size = hypothesis.leftovers.shape
+    geometry, (count, size) = judged.geometry, hypothesis.leftovers.shape
     weights = np.ones(count) / count if hypothesis.weights is None else hypothesis.weights
     slack = np.zeros((count, 1)) if hypothesis.slack is None else hypothesis.slack
     scatter = (
         hypothesis.scatter or 0.1 * np.hypot(judged.noise, judged.distance) + 0.005 * judged.spread
     )
     limit = min(4 * scatter, (_MOST if hypothesis.gated else 4) * judged.distance)
-    along = hypothesis.leftovers @ (hypothesis.frame or judged.geometry.white).axes
+    along = hypothesis.leftovers
+    is_white = hypothesis.frame is geometry.white  # then its axes are the points' own, all alike
+    if hypothesis.frame and not is_white:
+        along = along @ hypothesis.frame.axes
     kept = np.flatnonzero(np.maximum(along**2 - 9 * slack, 0).sum(1) <= limit**2)
     if not len(kept):
         return -np.inf, 0
@@ -54,25 +60,22 @@ def weigh(judged: JudgedFit, hypothesis: Hypothesis) -> tuple[float, int]:
     sizes = finest * 2.0 ** np.arange(max(1, np.ceil(np.log2(limit / finest))))
     size_priors = np.append(_EXACT_PRIOR, _OCTAVE_PRIOR / (1 + (sizes[1:] / scatter) ** 2))
     trust, terms = min(1, _TRUSTED_AXES / size), []
-    for frame, shape, shape_prior in _shapes(judged, hypothesis.frame):
-        squares = (hypothesis.leftovers[kept] @ frame.axes) ** 2
-        for scale, size_prior in zip(sizes, size_priors, strict=True):
-            variances = slack[kept] + scale**2 * shape / shape.sum() + finest**2 / size
-            log_density = -0.5 * (squares / variances + np.log(variances)).sum(1)
-            terms.append(trust * log_density + np.log(size_prior * shape_prior))
+    frames = [hypothesis.frame] if hypothesis.frame else [geometry.standard, geometry.raw]
+    # With no slack, all candidates share their variances.
+    slack = slack[:1] if hypothesis.slack is None else slack[kept]
+    for frame in frames:
+        squares = (along[kept] if hypothesis.frame else along[kept] @ frame.axes) ** 2
+        for power, shape_prior in ((0, 1.0),) if is_white else _SHAPES:
+            shape = frame.curvatures**power
+            for scale, size_prior in zip(sizes, size_priors, strict=True):
+                variances = slack + (scale**2 * shape / shape.sum() + finest**2 / size)
+                log_density = -0.5 * ((squares / variances).sum(1) + np.log(variances).sum(1))
+                terms.append(trust * log_density + np.log(size_prior * shape_prior / len(frames)))
     each = np.logaddexp.reduce(terms) + np.log(weights[kept])
     total = np.logaddexp.reduce(each) + np.log(hypothesis.prior) + trust * hypothesis.log_stretch
     return float(total), int(
         kept[np.argmax(each if hypothesis.discrete else each - np.log(weights[kept]))]
     )
-
-
-def _shapes(judged: JudgedFit, frame: Frame | None) -> Iterator[tuple[Frame, Array, float]]:
-    """Scatter is round for other rows, follows the curvature for SGD, and lies between for Adam."""
-    frames = [frame] if frame else [judged.geometry.standard, judged.geometry.raw]
-    for each in frames:
-        for power, prior in ((0, 0.4), (0.5, 0.2), (1, 0.4)):
-            yield each, each.curvatures**power, prior / len(frames)
 
 
 def along_curve(

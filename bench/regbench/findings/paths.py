@@ -1,7 +1,8 @@
 """Where training may have started, and the way that Adam goes from there."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -32,10 +33,10 @@ class Start:
         count = self.frame.design.shape[1]
         return np.where(np.arange(count) < count - self.bias, 1.0, 0.0)
 
-    @property
+    @cached_property
     def scatter(self) -> Array:
         """The variance along each axis that initial weights of variance 1 give."""
-        along = (self.frame.axes.T @ self.frame.design) ** 2 @ self.drawn
+        along = self.frame.turned**2 @ self.drawn
         return np.asarray(self.unit**2 * np.minimum(along, self.frame.curvatures))
 
 
@@ -80,27 +81,50 @@ def starts(judged: JudgedFit) -> list[Start]:
     return [*known.values(), start("min-max scaled", 0.05, min_max, zero, 1.0)]
 
 
-def adam_paths(start: Start, goal: Array, reached: Array) -> tuple[Array, Array]:
-    """Times (rate × steps), and points shaped variants × times × draws × axes.
+def adam_paths(start: Start, goal: Array, reached: Array) -> tuple[Array, Array, Array]:
+    """Times (rate × steps), and the points' mean and variance over the draws of initial weights.
 
-    This is Adam in the limit of a small rate, dw/dt = −g / √v, where v is a running mean of g².
-    Adding a bound on the curvature to the divisor keeps long steps stable.
+    Those are (variants × times) × the frame's axes. This is Adam in the limit of a small rate,
+    dw/dt = −g / √v, where v is a running mean of g². Adding a bound on the curvature to the divisor
+    keeps long steps stable.
     """
-    design, variances = start.frame.design, [variance for _, variance in start.variances]
-    hessian, pull = design.T @ design, design.T @ goal
-    bound = np.abs(hessian).sum(1) + 1e-300
-    far, near = np.abs(np.linalg.lstsq(design, np.column_stack([goal, reached]))[0]).max(0)
+    frame, variances = start.frame, [variance for _, variance in start.variances]
+    far, near = np.abs(frame.weights_of(goal, reached)).max(1)
     far += np.sqrt(max(variances))
     times = np.geomspace(np.clip(0.03 * near, 1e-6 * far, 3e-3 * far), 50 * far, _STEPS)
-    draws = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(pull))) * start.drawn
-    initial = np.sqrt(variances)[:, None, None] * np.vstack([draws, -draws])
-    weights = np.tile(initial, (len(_MEMORIES), 1, 1))
-    memory = np.repeat(_MEMORIES, len(variances))[:, None, None]
-    forgotten = 1 - (times[0] / times[1]) ** memory
+    draws = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(start.drawn))) * start.drawn
+    draws = np.vstack([draws, -draws])
+    # With no variance, every draw is the same.
+    initial = [np.sqrt(each) * draws[: _DRAWS if each else 1] for each in variances]
+    variants = initial * len(_MEMORIES)
+    # In these units every number is near 1, and so within float32's range.
+    unit, steepest = 2 ** np.round(np.log2([far, np.sqrt(frame.curvatures[0])]))
+    path = _adam_path(frame, goal / unit, np.vstack(variants) / unit, times / unit, steepest)
+    turned, means, spreads = (frame.turned.T / steepest).astype(path.dtype), [], []
+    for first, last in pairwise(np.cumsum([0, *map(len, variants)])):
+        points = path[:, first:last].reshape(-1, len(turned)) @ turned
+        points = points.reshape(len(path), last - first, -1)
+        means.append(points.mean(1))
+        spreads.append(points.var(1))
+    mean, variance = (np.vstack(each, dtype=np.float64) for each in (means, spreads))
+    return times[::3], mean * (unit * steepest), variance * (unit * steepest) ** 2
+
+
+def _adam_path(frame: Frame, goal: Array, initial: Array, times: Array, steepest: float) -> Array:
+    """The weights at every third time. Each of the memories takes an equal share of `initial`."""
+    dtype: type[np.floating] = np.float32 if frame.has_short_cuts else np.float64
+    design = frame.design / steepest
+    hessian, pull = (design.T @ design).astype(dtype), (goal / steepest @ design).astype(dtype)
+    half_bound = 0.5 * np.abs(hessian).sum(1) + np.finfo(dtype).tiny
+    memory = np.repeat(_MEMORIES, len(initial) // len(_MEMORIES))[:, None]
+    spare = (0, -len(initial) % 8), (0, 0)  # BLAS takes rows in eights, and is slow on the rest
+    memory, initial = np.pad(memory, spare, "edge"), np.pad(initial, spare, "edge")
+    forgotten, weights = (1 - (times[0] / times[1]) ** memory).astype(dtype), initial.astype(dtype)
     squares, path = (weights @ hessian - pull) ** 2, []
-    for step in np.diff(times, prepend=0):
-        gradient = (weights.reshape(-1, len(pull)) @ hessian - pull).reshape(weights.shape)
+    for number, step in enumerate(np.diff(times, prepend=0).astype(dtype)):
+        gradient = weights @ hessian - pull
         squares += forgotten * (gradient**2 - squares)
-        weights = weights - gradient / (np.sqrt(squares) / step + 0.5 * bound)
-        path.append(weights)
-    return times[::3], np.stack(path[::3], axis=1) @ design.T
+        weights = weights - gradient / (np.sqrt(squares) / step + half_bound)
+        if number % 3 == 0:
+            path.append(weights)
+    return np.array(path)

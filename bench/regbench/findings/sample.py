@@ -29,13 +29,13 @@ def sample_of(rows: Rows, target: int) -> RowSample:
     low, high, sample = np.full(width, np.inf), np.full(width, -np.inf), []
     places, start = [], 0
     for X, y in rows:
-        table = np.column_stack([X, y[:, target]])
-        low = np.minimum(low, table.min(0, initial=np.inf))
-        high = np.maximum(high, table.max(0, initial=-np.inf))
-        picked = np.flatnonzero(random.random(len(table)) < share)
-        sample.append(table[picked])
+        low = np.minimum(low, np.append(X.min(0, initial=np.inf), y[:, target].min(initial=np.inf)))
+        top = np.append(X.max(0, initial=-np.inf), y[:, target].max(initial=-np.inf))
+        high = np.maximum(high, top)
+        picked = np.flatnonzero(random.random(len(X)) < share)
+        sample.append(np.column_stack([X[picked], y[picked, target]]))
         places.append(start + picked)
-        start += len(table)
+        start += len(X)
     table, extent = np.vstack(sample), np.where(high > low, high - low, 1.0)
     extremes = low[:-1], extent[:-1], low[-1], extent[-1]
     return RowSample(*extremes, table[:, :-1], table[:, -1], np.concatenate(places))

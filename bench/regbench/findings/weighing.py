@@ -1,11 +1,16 @@
 """Put the rules to a fit, and name a cause only when it beats all its rivals together."""
 
+from itertools import count
+from types import ModuleType
+
 import numpy as np
 
+from regbench.exact.spectrum import WIDE
 from regbench.findings import unknown_faults
 from regbench.findings.finding import Finding
 from regbench.findings.hypothesis import Hypothesis, weigh
 from regbench.findings.judged_fit import JudgedFit
+from regbench.findings.progress import announce
 from regbench.findings.rules import (
     broadcast_loss,
     column_order,
@@ -29,6 +34,7 @@ from regbench.findings.rules import (
     unused_columns,
 )
 from regbench.judging.verdict import Verdict
+from regbench_core.threads import in_order
 
 _RULES = (
     diverged,
@@ -51,10 +57,12 @@ _RULES = (
     penalty_scaling,
     sample_weights,
 )
+_SLOWEST = (not_converged, regularized)
 _OF_STEPS = frozenset({"diverged", "not-converged", "noise", "broadcast-loss"})
 _CONVINCING = 0.7  # the posterior probability from which a cause is reported
 _POSSIBLE = 0.1
 _CLUE_ODDS = 30
+_Score = tuple[float, tuple[Hypothesis, int] | None]
 
 
 def inferred(
@@ -64,10 +72,10 @@ def inferred(
     closed = _OF_STEPS if judged.clues.closed_form else frozenset()
     ruled_out = (judged.clues.ruled_out - declared) | measured | closed
     rules = [rule for rule in _RULES if rule.CODE not in ruled_out]
-    scores, best = {}, {}
-    scores[unexplained.CODE], _ = _score(judged, list(unknown_faults.hypotheses(judged)))
+    scores, best, scored = {}, {}, _scored(judged, rules)
+    scores[unexplained.CODE], _ = scored[unknown_faults]
     for rule in rules:
-        scores[rule.CODE], best[rule.CODE] = _score(judged, list(rule.hypotheses(judged)))
+        scores[rule.CODE], best[rule.CODE] = scored[rule]
         scores[rule.CODE] += np.log(_CLUE_ODDS) * (
             rule.CODE in {*judged.clues.suspected, *declared}
         )
@@ -88,9 +96,28 @@ def inferred(
     return [unexplained.finding(judged, [r.CAUSE for r in rejected], [r.CAUSE for r in possible])]
 
 
-def _score(
-    judged: JudgedFit, hypotheses: list[Hypothesis]
-) -> tuple[float, tuple[Hypothesis, int] | None]:
+def _scored(judged: JudgedFit, rules: list[ModuleType]) -> dict[ModuleType, _Score]:
+    """On wide data the slowest rules go on beside the rest, which alone may read the rows."""
+
+    def score(group: list[ModuleType]) -> dict[ModuleType, _Score]:
+        scores = {}
+        for rule in group:
+            scores[rule] = _score(judged, list(rule.hypotheses(judged)))
+            announce(f"looking for the cause: {next(numbers)} of {len(rules)} tested")
+        return scores
+
+    numbers, threaded = count(), judged.geometry.size > WIDE
+    if threaded:
+        _ = judged.sample  # now, since a file can be read by only one thread at a time
+    groups = [[rule] for rule in rules if rule in _SLOWEST]
+    groups.insert(1, [unknown_faults, *(rule for rule in rules if rule not in _SLOWEST)])
+    scores: dict[ModuleType, _Score] = {}
+    for part in in_order(score, groups, threaded=threaded):
+        scores |= part
+    return scores
+
+
+def _score(judged: JudgedFit, hypotheses: list[Hypothesis]) -> _Score:
     """A cause's log posterior, up to a constant, and its best hypothesis and candidate."""
     if not hypotheses:
         return -np.inf, None

@@ -13,6 +13,7 @@ from regbench.findings.clues import Clues
 from regbench.findings.diagnose import diagnose
 from regbench.findings.finding import Finding
 from regbench.findings.judged_fit import Context, JudgedFit
+from regbench.findings.progress import announce
 from regbench.judging.distance import departures, distances
 from regbench.judging.line import Line
 from regbench.judging.probing import Predictions, ProbedFit, read
@@ -22,6 +23,7 @@ from regbench.models.kinds.weights import as_pair, line_of
 from regbench_backends.registry import BUILT_IN
 from regbench_core.arrays import Array
 from regbench_core.objective import Objective
+from regbench_core.threads import one_blas_thread
 
 __all__ = ["Assessment", "Context", "Finding", "assess"]
 
@@ -34,6 +36,7 @@ class Assessment:
     findings: tuple[Finding, ...]
 
 
+@one_blas_thread()
 def assess(
     model: Line | object,
     rows: Rows,
@@ -53,12 +56,14 @@ def assess(
         probed = ProbedFit.of(model)
     else:
         subject = subject or Predictions(predictor(model, len(exact.targets)))
+        announce("reading the model's line from its predictions")
         probed = read(subject, rows, plain, known.dtype)
     if not context.backend and not exact.objective.is_penalised:
         own_terms = _in_terms_of(probed.line, exact, rows)
         if own_terms is not exact and not exact.is_least_squares:
             plain = _tamed(solve_rows(unweighted(rows), Objective(fit_intercept=False)), own_terms)
         exact = own_terms
+    announce("judging the fit")
     judgement = judge(exact, probed.line, context.tolerance, _distances(exact, probed, rows))
     known = replace(known, dtype=probed.dtype or known.dtype)
     judged = JudgedFit(probed, judgement, rows, exact, context, known)

@@ -15,6 +15,7 @@ from regbench.models.kinds.weights import as_pair
 from regbench.models.layouts import laid_out
 from regbench.models.reference import Question, SolvedRows
 from regbench.models.result import CheckResult
+from regbench.models.status_line import status_line
 from regbench_core.errors import UsageError
 from regbench_core.objective import Objective
 
@@ -96,7 +97,8 @@ class Checker:
             encoding=inputs.encoding,
             direct=predictions is None or predictions.predict is not None,
         )
-        result = self._rows_of(inputs).check(model, predictions, context)
+        with status_line(inputs.rows):
+            result = self._rows_of(inputs).check(model, predictions, context)
         if inputs.encoding and not pair and result.exact.objective.is_penalised:
             raise UsageError(
                 "X has text, and a penalty depends on how the model turns that into numbers: "

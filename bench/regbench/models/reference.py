@@ -14,6 +14,7 @@ from regbench.exact.solver import solve_rows
 from regbench.exact.weighted import fitted_rows, unweighted, with_weights
 from regbench.findings.clues import Clues
 from regbench.findings.judged_fit import Context
+from regbench.findings.progress import announce
 from regbench.findings.rules.held_out_tail import recorded_split
 from regbench.judging.distance import distances
 from regbench.judging.line import Line
@@ -25,6 +26,7 @@ from regbench.models.intent import Intent, intent_of
 from regbench.models.result import AsDeclared, CheckResult
 from regbench_core.errors import UsageError
 from regbench_core.objective import Objective
+from regbench_core.threads import one_blas_thread
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,9 +63,12 @@ class SolvedRows:
         key = objective, self.question.weighted and not plain
         if key not in self._answers:
             rows = self.fitted if key[1] else unweighted(self.fitted)
+            size = f"{rows.count:,} rows and {len(rows.features):,} features"
+            announce(f"finding the exact answer of {size}")
             self._answers[key] = solve_rows(rows, objective)
         return self._answers[key]
 
+    @one_blas_thread()
     def check(self, model: Any, predictions: Predictions | None, context: Context) -> CheckResult:
         question, clues = self.question, clues_of(model)
         intent = self._intent(clues)

@@ -28,9 +28,12 @@ class Survey:
             longest = np.einsum("ij,ij->i", X, X).max()
             return X.T @ residuals, residuals.sum(0), (residuals**2).sum(0), float(longest)
 
-        *parts, longest = zip(*over_blocks(sums, problem.X), strict=True)
-        pulls, mean, mean_square = (sum(part) / len(problem.X) for part in parts)
-        return cls(pulls, mean, np.sqrt(mean_square), max(longest))
+        pulls, (total, squares) = np.zeros(problem.weights.shape), np.zeros((2, problem.y.shape[1]))
+        longest, count = 0.0, len(problem.X)
+        for part in over_blocks(sums, problem.X):
+            pulls, total, squares = pulls + part[0], total + part[1], squares + part[2]
+            longest = max(longest, part[3])
+        return cls(pulls / count, total / count, np.sqrt(squares / count), longest)
 
 
 def second_moments(exact: Exact, scaling: Scaling) -> Array:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from regbench.exact.rows import Rows
+from regbench.exact.rows import Rows, blocks
 from regbench.findings.clues import Clues, Declared
 from regbench.findings.finding import Finding
 from regbench.findings.hypothesis import Hypothesis
@@ -129,16 +129,21 @@ def _advice(split: float) -> str:
 
 
 def _answers_of_heads(judged: JudgedFit, counts: list[int]) -> Iterator[Array]:
-    """One pass. The normal equations are safe here, since the coordinates are whitened."""
-    size = judged.geometry.size
-    gram, pull, start = 1e-9 * np.eye(size), np.zeros(size), 0
-    for X, y in judged.rows:
-        Z = judged.geometry.coordinates(X)
-        residuals = y[:, judged.target] - Z @ judged.answer
-        cuts = [count - start for count in counts if start < count <= start + len(X)]
-        for piece, (low, high) in enumerate(pairwise([0, *cuts, len(X)])):
+    """One pass. The normal equations are safe where the columns are whitened, or need not be."""
+    geometry, start = judged.geometry, 0
+    to_point: Array = np.eye(geometry.size)
+    coordinates, answer = geometry.coordinates, judged.answer
+    if (frame := geometry.standard).has_short_cuts and not judged.exact.dependent:
+        to_point, coordinates = frame.design, geometry.standardised
+        answer = frame.weights_of(answer)[0]
+    gram, pull = 1e-9 * (to_point.T @ to_point), np.zeros(geometry.size)
+    for X, y in blocks(judged.rows):
+        Z = coordinates(X[: counts[-1] - start])
+        residuals = y[: len(Z), judged.target] - Z @ answer
+        cuts = [count - start for count in counts if start < count <= start + len(Z)]
+        for piece, (low, high) in enumerate(pairwise([0, *cuts, len(Z)])):
             gram += Z[low:high].T @ Z[low:high]
             pull += residuals[low:high] @ Z[low:high]
             if piece < len(cuts):
-                yield judged.answer + np.linalg.solve(gram, pull)
-        start += len(X)
+                yield judged.answer + to_point @ np.linalg.solve(gram, pull)
+        start += len(Z)

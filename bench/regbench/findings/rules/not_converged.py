@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from regbench.exact.spectrum import WIDE
 from regbench.findings.finding import Finding
 from regbench.findings.hypothesis import Hypothesis, along_curve
 from regbench.findings.judged_fit import JudgedFit
@@ -12,6 +13,7 @@ from regbench.findings.remedies import refit, standardise_first
 from regbench_backends.recipe import Recipe
 from regbench_core.arrays import Array
 from regbench_core.text import about, sentences
+from regbench_core.threads import in_order
 
 CODE, CAUSE = "not-converged", "too little training"
 _PRIOR, _TIMED_ODDS = 0.05, 6
@@ -21,14 +23,19 @@ _MOST_STEPS = 1e7
 def hypotheses(judged: JudgedFit) -> Iterator[Hypothesis]:
     training, recipe = judged.clues.training, judged.context.recipe
     follows_gradient = recipe.optimizer == "sgd" if recipe else _known_time(judged) > 0
-    for start in starts(judged):
+
+    def from_start(start: Start) -> list[Hypothesis]:
         if training and training.time and judged.units and training.time > _ample(judged, start):
-            continue
-        yield from _descent(judged, start)
-        if not follows_gradient:
-            yield from _adam(judged, start)
-        yield from _swing(judged, start)
-        yield from _out_of_reach(judged, start)
+            return []
+        return [
+            *_descent(judged, start),
+            *(() if follows_gradient else _adam(judged, start)),
+            *_swing(judged, start),
+            *_out_of_reach(judged, start),
+        ]
+
+    for found in in_order(from_start, starts(judged), threaded=judged.geometry.size > WIDE):
+        yield from found
 
 
 def _prior(judged: JudgedFit, *, timed: bool) -> float:
@@ -39,7 +46,7 @@ def _prior(judged: JudgedFit, *, timed: bool) -> float:
 def _ample(judged: JudgedFit, start: Start) -> float:
     """A sum of rates that is enough for the flattest axis, whatever the optimizer and the loss."""
     frame, training = start.frame, judged.clues.training
-    farthest = 1 + np.abs(np.linalg.lstsq(frame.design, judged.answer - start.point)[0]).max()
+    farthest = 1 + np.abs(frame.weights_of(judged.answer - start.point)).max()
     if training and training.bounded:
         return float(10 * farthest * frame.condition)
     flattest = min(1, frame.curvatures[-1]) / len(judged.exact.targets)
@@ -160,9 +167,7 @@ def _out_of_reach(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
     if not (training and training.optimizer in ("Adam", "AdamW") and time):
         return
     reach = 1.1 * time + np.sqrt(6 * start.variances[-1][1]) * start.drawn
-    wanted, found = np.abs(
-        np.linalg.lstsq(start.frame.design, np.c_[judged.answer, judged.fit])[0]
-    ).T
+    wanted, found = np.abs(start.frame.weights_of(judged.answer, judged.fit))
     if (found <= reach).all() and (wanted > reach).any():
         evidence = (
             f"{training.optimizer} moves a weight by at most about the learning rate in each "
@@ -186,16 +191,15 @@ def _adam(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
     if not way.any():
         return
     frame = start.frame
-    times, paths = adam_paths(start, way, (judged.fit - start.point) / start.unit)
-    errors = start.unit * (paths - way) @ frame.axes  # variants × times × initial weights × axes
-    mean = errors.mean(2).reshape(-1, len(way))
+    times, covered, variance = adam_paths(start, way, (judged.fit - start.point) / start.unit)
+    covered, variance = start.unit * covered, start.unit**2 * variance
+    mean = covered - start.unit * way @ frame.axes
     # The imitation is best at both ends of the path.
-    covered = mean + start.unit * way @ frame.axes
     doubt = np.minimum(np.abs(mean), 2 * np.abs(covered)) ** 2
-    slack = 2 * errors.var(2).reshape(mean.shape) + 0.02 * doubt + 0.003 * doubt.mean(1)[:, None]
+    slack = 2 * variance + 0.02 * doubt + 0.003 * doubt.mean(1)[:, None]
     training, evidence = judged.clues.training, _covered(judged, start)
     # The imitation's clock is rough, so a known time favours those near it and bars few.
-    known, times = training.time if training else 0.0, np.tile(times, len(errors))
+    known, times = training.time if training else 0.0, np.resize(times, len(mean))
     late, near = times > known / 10, (times > known / 3) & (times < 3 * known)
     weights = 1 / len(times) + _TIMED_ODDS * near / max(near.sum(), 1)
     if not late.any():
@@ -205,7 +209,7 @@ def _adam(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
         and training.optimizer in ("Adam", "AdamW")
         and (judged.units or judged.context.recipe)
     ):
-        farthest = np.abs(np.linalg.lstsq(frame.design, way)[0]).max()
+        farthest = np.abs(frame.weights_of(way)).max()
         evidence += (
             f" {training.optimizer} moves a weight by at most about the learning rate in each "
             f"step, and one weight has {farthest:.3g} to go from zero."

@@ -61,12 +61,19 @@ def _lasso(judged: JudgedFit, scale: Array, penalised: str) -> Iterator[Hypothes
     active = np.abs(judged.coef) * judged.geometry.scale > 0.03 * judged.distance
     if not active.any() or not pull.any():
         return
-    inverse, signs = np.linalg.pinv(design[:, active]), np.sign(judged.coef[active])
+    used, signs = design[:, active], np.sign(judged.coef[active])
+    if judged.geometry.standard.has_short_cuts and not judged.exact.dependent:
+        free, shrinking = np.linalg.solve(used.T @ used, np.column_stack([pull[active], signs])).T
+    else:
+        inverse = np.linalg.pinv(used)
+        free, shrinking = inverse @ judged.answer[lead:], inverse @ (signs @ inverse)
+    base, drift = used @ free, used @ shrinking
+    left, growth = (pull - base @ design)[~active], (drift @ design)[~active]
 
     def curve(strengths: Array) -> Array:
-        weights = inverse @ judged.answer[lead:] - np.outer(strengths, inverse @ (signs @ inverse))
-        slopes = weights @ design[:, active].T
-        gradient = np.abs(pull - slopes @ design)[:, ~active].max(1, initial=0)
+        weights = free - np.outer(strengths, shrinking)
+        slopes = base - np.outer(strengths, drift)
+        gradient = np.abs(left + np.outer(strengths, growth)).max(1, initial=0)
         optimal = (weights * signs > 0).all(1) & (gradient <= 1.2 * strengths)
         points = np.hstack([np.tile(judged.answer[:lead], (len(slopes), 1)), slopes])
         return np.where(optimal[:, None], points, judged.answer)

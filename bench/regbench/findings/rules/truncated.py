@@ -29,9 +29,11 @@ model = make_pipeline(StandardScaler(), LinearRegression(tol=0)).fit(X.astype(fl
 
 def finding(judged: JudgedFit) -> Finding | None:
     """For a fit that is right along every axis but those that are lost in float64's rounding."""
-    frame = judged.geometry.raw
     if CODE in judged.clues.ruled_out or judged.clues.declared or not judged.geometry.size:
         return None
+    if judged.geometry.raw_condition_bound < _BEYOND_STEPS**-2:
+        return None
+    frame = judged.geometry.raw
     ratios = np.sqrt(frame.curvatures / frame.curvatures[0])
     errors = (judged.fit - judged.answer) @ frame.axes
     kept = int(np.sum(np.cumsum(errors**2) < (1e-3 * judged.distance) ** 2))

@@ -1,0 +1,40 @@
+"""The steps of a long check from Python, on one line that is wiped at the end."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from regbench.exact.rows import Rows
+from regbench.findings.progress import listening
+
+_LONG = 4e9  # rows × columns², from which a check takes about a second. Reading costs 50 columns
+
+
+@contextmanager
+def status_line(rows: Rows) -> Iterator[None]:
+    columns = len(rows.features) + len(rows.targets)
+    if rows.count * columns * (columns + 50) < _LONG or not _is_watched():
+        yield
+        return
+    width = min(shutil.get_terminal_size().columns - 1, 100)
+
+    def show(text: str) -> None:
+        sys.stderr.write(f"\r{text[:width]:<{width}}\r")
+        sys.stderr.flush()
+
+    try:
+        with listening(lambda step: show(f"regbench: {step}")):
+            yield
+    finally:
+        show("")
+
+
+def _is_watched() -> bool:
+    """In a terminal or a notebook, and not under pytest."""
+    from rich.console import Console
+
+    if sys.stderr is None or "PYTEST_CURRENT_TEST" in os.environ:
+        return False
+    return sys.stderr.isatty() or Console().is_jupyter
