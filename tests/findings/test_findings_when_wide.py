@@ -10,7 +10,7 @@ from regbench.findings import geometry
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.standard_normal((2100, 210)) * RANDOM.uniform(0.5, 2, 210) + RANDOM.normal(0, 0.3, 210)
-Y = X @ RANDOM.normal(0, 0.2, 210) + 3 + RANDOM.standard_normal(2100)
+Y = X @ RANDOM.choice([0, 0, 0.4, -0.4], 210) + 3 + RANDOM.standard_normal(2100)
 
 
 def adam_stopped_early():
