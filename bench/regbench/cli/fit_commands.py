@@ -18,7 +18,7 @@ from regbench.exact.answer import Exact
 from regbench.exact.rows import Rows
 from regbench.exact.solution import resolved
 from regbench.findings.judged_fit import Context
-from regbench.findings.progress import listening
+from regbench.findings.progress import announce, listening
 from regbench.findings.spellings import spellings
 from regbench.judging.line import Line
 from regbench.judging.metrics import r_squared, target_means
@@ -58,6 +58,7 @@ def check(
     require_model_file(model)
     with _rows(source, minimised.columns(selection)) as rows:
         solved = _solved(rows, question)
+        announce("loading the model")
         loaded, predictions = _load(model, solved.fitted)
         result = solved.check(loaded, predictions, Context(tolerance=tolerance))
     if json:

@@ -1,7 +1,7 @@
 """The rows boiled down to a triangle: the R of a QR factorisation of [1, X, y]."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -88,7 +88,8 @@ def _factorise(rows: Rows) -> Factor:
             return replace(_factor(shifted, triangle, norms), squared=True, gram=checked)
         shift = shifted.shift + excess
     shifted = ShiftedRows(rows, shift)
-    triangle = _merged_as_tree(shifted.map(_triangle))
+    with closing(shifted.map(_triangle)) as triangles:  # or a traceback would keep its threads
+        triangle = _merged_as_tree(triangles)
     norms = np.hypot.reduce(triangle[1:, 1:], axis=0, initial=0)
     return _factor(shifted, triangle[:known], norms)
 

@@ -1,6 +1,6 @@
 """Passes over [1, X, y], less a shift near the columns' means and times √weight."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -38,7 +38,9 @@ class ShiftedRows:
         self.rows, self.shift, self.tally = rows, shift, Tally()
         self.features, self.width = len(rows.features), 1 + len(shift)
 
-    def map(self, work: Callable[[Array], Result], *, spare: int = 0) -> Iterator[Result]:
+    def map(
+        self, work: Callable[[Array], Result], *, spare: int = 0
+    ) -> Generator[Result, None, None]:
         """One pass, after which `tally` is whole.
 
         With `spare` columns for `work` to fill, rows of zeros bring a block to a multiple of GROUP.
