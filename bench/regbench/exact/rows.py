@@ -11,6 +11,7 @@ from regbench_core.arrays import Array
 from regbench_core.errors import UsageError
 
 BLOCK_VALUES = 2**18  # small enough for a block and its temporaries to stay in the cache
+GROUP = 256  # rows that are shifted as one, since NumPy is slow along short rows
 
 
 class Rows(Protocol):
@@ -69,7 +70,7 @@ class ArrayRows:
 def block_rows(rows: Rows) -> int:
     width = len(rows.features) + len(rows.targets)
     # Twice the width at least, or a blockwise QR would spend its time on the triangle.
-    return min(rows.count, max(min(8192, BLOCK_VALUES // width), 2 * width))
+    return min(rows.count, max(min(8192, BLOCK_VALUES // width // GROUP * GROUP), 2 * width))
 
 
 def is_small(rows: Rows) -> bool:

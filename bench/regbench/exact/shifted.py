@@ -6,13 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from regbench.exact.rows import Rows, block_rows, is_small
+from regbench.exact.rows import GROUP, Rows, block_rows, is_small
 from regbench.exact.weighted import weighted_blocks
 from regbench_core.arrays import Array
 from regbench_core.threads import Scratch, in_order
 
 Result = TypeVar("Result")
-GROUP = 128  # rows that are shifted as one, since NumPy is slow along short rows
 
 
 @dataclass(frozen=True)
@@ -45,12 +44,13 @@ class ShiftedRows:
 
         With `spare` columns for `work` to fill, rows of zeros bring a block to a multiple of GROUP.
         """
-        scratch = Scratch(_whole_groups(block_rows(self.rows)), self.width + spare)
-        shifts = np.tile(np.concatenate([[0], self.shift, np.zeros(spare)]), GROUP)
+        group = GROUP if self.width <= GROUP and not is_small(self.rows) else 1
+        scratch = Scratch(-(-block_rows(self.rows) // group) * group, self.width + spare)
+        shifts = np.tile(np.concatenate([[0], self.shift, np.zeros(spare)]), group)
 
         def on_block(given: tuple[Array, Array, Array | None]) -> tuple[Result, Tally]:
             X, y, weights = given
-            block = scratch.array[: _whole_groups(len(X))]
+            block = scratch.array[: len(X) + -len(X) % group]
             filled, shifted = block[: len(X)], block[: len(X), 1 : 1 + self.features]
             shifted[:], filled[:, 0], filled[:, 1 + self.features : self.width] = X, 1, y
             if self.shift[: self.features].any():
@@ -70,10 +70,6 @@ class ShiftedRows:
         for result, tally in in_order(on_block, weighted_blocks(self.rows), threaded=threaded):
             self.tally += tally
             yield result
-
-
-def _whole_groups(count: int) -> int:
-    return count + -count % GROUP
 
 
 def first_moments(rows: Rows) -> tuple[Array, Array]:

@@ -34,6 +34,7 @@ class Hypothesis:
     weights: Array | None = None  # each candidate's share of the prior; equal by default
     slack: Array | None = None  # variances along the axes of `frame`
     frame: Frame | None = None
+    along_frame: bool = False  # the leftovers are along its axes too
     scatter: float | None = None  # sizes above this are ever less likely
     log_stretch: float = 0.0  # log |∂leftover / ∂fit|, where the fit was transformed first
     discrete: bool = False  # the candidates are no grid, so their weights help to pick the best
@@ -51,7 +52,7 @@ def weigh(judged: JudgedFit, hypothesis: Hypothesis) -> tuple[float, int]:
     limit = min(4 * scatter, (_MOST if hypothesis.gated else 4) * judged.distance)
     along = hypothesis.leftovers
     is_white = hypothesis.frame is geometry.white  # then its axes are the points' own, all alike
-    if hypothesis.frame and not is_white:
+    if hypothesis.frame and not (is_white or hypothesis.along_frame):
         along = along @ hypothesis.frame.axes
     kept = np.flatnonzero(np.maximum(along**2 - 9 * slack, 0).sum(1) <= limit**2)
     if not len(kept):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from regbench.exact.spectrum import WIDE
 from regbench.findings.finding import Finding
 from regbench.findings.hypothesis import Hypothesis, along_curve
 from regbench.findings.judged_fit import JudgedFit
@@ -13,7 +12,6 @@ from regbench.findings.remedies import refit, standardise_first
 from regbench_backends.recipe import Recipe
 from regbench_core.arrays import Array
 from regbench_core.text import about, sentences
-from regbench_core.threads import in_order
 
 CODE, CAUSE = "not-converged", "too little training"
 _PRIOR, _TIMED_ODDS = 0.05, 6
@@ -23,19 +21,14 @@ _MOST_STEPS = 1e7
 def hypotheses(judged: JudgedFit) -> Iterator[Hypothesis]:
     training, recipe = judged.clues.training, judged.context.recipe
     follows_gradient = recipe.optimizer == "sgd" if recipe else _known_time(judged) > 0
-
-    def from_start(start: Start) -> list[Hypothesis]:
+    for start in starts(judged):
         if training and training.time and judged.units and training.time > _ample(judged, start):
-            return []
-        return [
-            *_descent(judged, start),
-            *(() if follows_gradient else _adam(judged, start)),
-            *_swing(judged, start),
-            *_out_of_reach(judged, start),
-        ]
-
-    for found in in_order(from_start, starts(judged), threaded=judged.geometry.size > WIDE):
-        yield from found
+            continue
+        yield from _descent(judged, start)
+        if not follows_gradient:
+            yield from _adam(judged, start)
+        yield from _swing(judged, start)
+        yield from _out_of_reach(judged, start)
 
 
 def _prior(judged: JudgedFit, *, timed: bool) -> float:
@@ -75,6 +68,7 @@ def _descent(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
     if known := _known_time(judged):
         low, high = known / 1.5, max(high, 3 * known)
     times, weights, leftovers = along_curve(judged, curve, *(_recipe_times(judged) or (low, high)))
+    leftovers = leftovers @ frame.axes
     remaining = np.exp(-2 * np.outer(times, speeds))
 
     def finding(best: int) -> Finding:
@@ -103,6 +97,7 @@ def _descent(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
             code=CODE,
             prior=_prior(judged, timed=known > 0) * start.prior * prior,
             leftovers=leftovers,
+            along_frame=True,
             weights=weights,
             slack=remaining * (variance * start.scatter + (1 - remaining) * (wander * way) ** 2),
             frame=frame,
@@ -116,6 +111,7 @@ def _descent(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
             code=CODE,
             prior=_prior(judged, timed=known > 0) * start.prior * 0.6,
             leftovers=leftovers[large],
+            along_frame=True,
             weights=weights[large],
             slack=(remaining * doubt + 0.5 * steep)[large],
             frame=frame,
@@ -218,7 +214,8 @@ def _adam(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
         code=CODE,
         prior=_prior(judged, timed=False) * start.prior * 0.4,
         weights=weights[late],
-        leftovers=(judged.fit - judged.answer - mean @ frame.axes.T)[late],
+        leftovers=(judged.fit - judged.answer) @ frame.axes - mean[late],
+        along_frame=True,
         slack=slack[late],
         frame=frame,
         finding=lambda _: _finding(judged, start, evidence),
