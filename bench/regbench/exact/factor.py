@@ -110,10 +110,7 @@ def _merged_as_tree(triangles: Iterator[Array]) -> Array:
 
 
 def _from_gram(gram: Array, shifted: ShiftedRows) -> Array | None:
-    """The rows of R that [1, X] reaches, or None where the Gram matrix has lost too much.
-
-    It cannot tell a column that follows from the others from one that nearly does. A pass can.
-    """
+    """The rows of R that [1, X] reaches, or None where the Gram matrix has lost too much."""
     known, norms = 1 + shifted.features, np.sqrt(np.diag(gram))
     is_zero = (norms == 0) & (np.arange(len(norms)) < known)
     if not (is_zero | ((norms > 1 / _LIMIT) & (norms < _LIMIT))).all():
@@ -121,24 +118,28 @@ def _from_gram(gram: Array, shifted: ShiftedRows) -> Array | None:
     norms[is_zero] = _UNDERFLOW
     scaled = gram[:known] / norms[:known, None] / norms
     kept, upper = _cholesky(scaled[:, :known])
-    inverse = inverse_of_triangle(upper)
+    inverse = _inverse(upper)
     if not np.linalg.norm(inverse) <= GRAM_AMPLIFICATION:
         return None
     triangle = np.zeros_like(scaled)
     triangle[: len(kept)] = inverse.T @ scaled[kept]
     triangle[: len(kept), kept] = upper
-    if len(spare := np.setdiff1d(np.arange(known), kept)):
-        combinations = -1.0 * (np.arange(len(norms))[:, None] == spare)
-        combinations[kept] = inverse @ triangle[: len(kept), spare]
-        # In the Gram matrix already, what is left of a column may be too large to be rounding.
-        if (np.diag(scaled)[spare] - (triangle[:, spare] ** 2).sum(0)).max() > _FOLLOWS:
-            return None
-        combinations /= norms[:, None]
-        left = sum(shifted.map(lambda block: ((block @ combinations) ** 2).sum(0)))
-        spread = 1 - scaled[0, spare] ** 2  # the share of a column that is not its offset
-        if np.any(left, where=is_zero[spare]) or not np.sum(left / spread) <= _FOLLOWS**2:
-            return None
-    return np.asarray(triangle * norms)
+    if not len(spare := np.setdiff1d(np.arange(known), kept)):
+        return np.asarray(triangle * norms)
+
+    # The spare columns follow from the others, or nearly do. Often only a pass can tell which.
+    left = np.diag(scaled)[spare] - (triangle[:, spare] ** 2).sum(0)
+    varying = 1 - scaled[0, spare] ** 2  # the share of a column's squares that is not its offset
+    if left.max() > _FOLLOWS or varying.min() * GRAM_AMPLIFICATION**2 < 1:
+        return None
+    combinations = -1.0 * (np.arange(len(norms))[:, None] == spare)
+    combinations[kept] = inverse @ triangle[: len(kept), spare]
+    combinations /= norms[:, None]
+    left = np.zeros(len(spare))
+    for part in shifted.map(lambda block: ((block @ combinations) ** 2).sum(0)):
+        left += part
+    follows = np.sum(left / varying) <= _FOLLOWS**2 and not left[is_zero[spare]].any()
+    return triangle * norms if follows else None
 
 
 def _cholesky(scaled: Array) -> tuple[NDArray[np.intp], Array]:
@@ -158,13 +159,13 @@ def _cholesky(scaled: Array) -> tuple[NDArray[np.intp], Array]:
     return np.array(kept), np.triu(upper[: len(kept), kept])
 
 
-def inverse_of_triangle(upper: Array) -> Array:
-    """By halves, in a quarter of the work of a general inverse."""
+def _inverse(upper: Array) -> Array:
+    """Of a triangle: by halves, in a quarter of the work of a general inverse."""
     if len(upper) <= 64:
         return np.asarray(np.linalg.inv(upper))
     half, inverse = len(upper) // 2, np.zeros(upper.shape)
-    inverse[:half, :half] = first = inverse_of_triangle(upper[:half, :half])
-    inverse[half:, half:] = last = inverse_of_triangle(upper[half:, half:])
+    inverse[:half, :half] = first = _inverse(upper[:half, :half])
+    inverse[half:, half:] = last = _inverse(upper[half:, half:])
     inverse[:half, half:] = -first @ upper[:half, half:] @ last
     return inverse
 

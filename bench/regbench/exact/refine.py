@@ -20,7 +20,8 @@ from regbench_core.arrays import Array
 from regbench_core.errors import UsageError
 from regbench_core.threads import Scratch, in_order
 
-_PROMISE = 1e-12 - EPSILON  # what a bound, unlike an estimate, need only reach
+_PROMISE = 0.999e-12  # what a bound, unlike an estimate, need only reach
+_FIRST_ORDER = 1e-6  # the bound takes T for exact, so T may miss no more than this share
 _MOST_PASSES = 16
 
 
@@ -91,7 +92,7 @@ def refine(
         weights = Doubled.of(start).plus(np.outer(np.arange(len(basis)) == 0, y.shift))
     else:
         weights = Doubled.of(basis @ (space.left[: len(y.raw)].T @ y.raw))
-    if factor.gram is None:
+    if factor.gram is None or errors.share > _FIRST_ORDER:
         return _against_rows(rows, errors, weights, l2, _FULL if is_small(rows) else _QUICK)
 
     one_pass = OnePass(factor.gram, factor, frame, l2)
