@@ -14,14 +14,15 @@ from regbench_core.threads import in_order
 Result = TypeVar("Result")
 
 
-def blocks(array: Array) -> Iterator[slice]:
+def blocks(array: Array, values: int = 2**16) -> Iterator[slice]:
     """Runs of rows small enough for their temporaries to stay in the cache."""
-    size = max(512, 2**16 // max(1, array.shape[1]))
+    size = max(512, values // max(1, array.shape[1]))
     return (slice(start, start + size) for start in range(0, len(array), size))
 
 
 def over_blocks(work: Callable[[slice], Result], array: Array) -> Iterator[Result]:
-    return in_order(work, blocks(array), threaded=array.size > 2**19)
+    """On threads, in longer runs, or they would spend their time waiting for Python's lock."""
+    return in_order(work, blocks(array, 2**18), threaded=array.size > 2**19)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ import numpy as np
 from regbench.exact.answer import Exact
 from regbench.exact.spectrum import WIDE, quick_axes
 from regbench_core.arrays import Array
+from regbench_core.threads import in_order
 
 _QUICK_CONDITION = 1e5  # up to here, a short cut leaves the least curvature six digits
 _MILD = 1e8  # a ratio of curvatures at which normal equations keep eight digits, and float32 three
@@ -118,6 +119,10 @@ class Geometry:
         is_standard = np.all(scale == self.scale) and np.all(shift == self.centre)
         make = Frame.upright if is_standard else Frame.of
         return self._once((shift, scale), lambda: make(self.design(shift, scale)))
+
+    def frames(self, *units: tuple[float | Array, float | Array]) -> list[Frame]:
+        """One for each shift and scale, worked out side by side."""
+        return list(in_order(lambda each: self.frame(*each), units, threaded=self.size > WIDE))
 
     def slopes_frame(self, scale: float | Array) -> Frame:
         """For weights on X / scale, with the intercept solved for apart: it has no axis."""

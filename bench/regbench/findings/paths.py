@@ -63,22 +63,26 @@ def starts(judged: JudgedFit) -> list[Start]:
     start = partial(Start, variances=variances, bias=judged.exact.fit_intercept)
     # A recipe divides y by its spread under squared error alone.
     unit = judged.spread if not recipe or recipe.objective.loss == "mse" else 1.0
-    known = {
-        "none": start("raw", 0.55, geometry.raw, zero, 1.0),
-        "features": start("standardised", 0.35, geometry.standard, zero, 1.0),
-        "standard": start("standardised", 0.05, geometry.standard, mean, unit),
-    }
+    features = start("standardised", 0.35, geometry.standard, zero, 1.0)
+    standard = start("standardised", 0.05, geometry.standard, mean, unit)
     if judged.clues.standardises and not judged.units:
-        return [known["features"]]
+        return [features]
     if judged.clues.scaling == "whiten":
         return [start("whitened", 1.0, geometry.white, mean, unit)]
     if units := judged.units:
         frame = geometry.frame(units.shift, units.scale)
         return [start("scaled" if np.ndim(units.scale) else "raw", 1.0, frame, zero, 1.0)]
+    if judged.clues.scaling == "none":
+        return [start("raw", 0.55, geometry.raw, zero, 1.0)]
     if judged.clues.scaling:
-        return [known[judged.clues.scaling]]
-    min_max = geometry.frame(judged.sample.x_low, judged.sample.x_range)
-    return [*known.values(), start("min-max scaled", 0.05, min_max, zero, 1.0)]
+        return [features if judged.clues.scaling == "features" else standard]
+    raw, min_max = geometry.frames((0.0, 1.0), (judged.sample.x_low, judged.sample.x_range))
+    return [
+        start("raw", 0.55, raw, zero, 1.0),
+        features,
+        standard,
+        start("min-max scaled", 0.05, min_max, zero, 1.0),
+    ]
 
 
 def adam_paths(start: Start, goal: Array, reached: Array) -> tuple[Array, Array, Array]:

@@ -10,6 +10,7 @@ from regbench.findings import unknown_faults
 from regbench.findings.finding import Finding
 from regbench.findings.hypothesis import Hypothesis, weigh
 from regbench.findings.judged_fit import JudgedFit
+from regbench.findings.paths import starts
 from regbench.findings.progress import announce
 from regbench.findings.rules import (
     broadcast_loss,
@@ -107,10 +108,10 @@ def _scored(judged: JudgedFit, rules: list[ModuleType]) -> dict[ModuleType, _Sco
         return scores
 
     numbers, threaded = count(), judged.geometry.size > WIDE
-    if threaded:
-        _ = judged.sample  # now, since a file can be read by only one thread at a time
+    if threaded:  # a file can be read by only one thread, and neither should wait on the other
+        _ = judged.sample, not_converged in rules and starts(judged)
     groups = [[rule] for rule in rules if rule in _SLOWEST]
-    groups.insert(1, [unknown_faults, *(rule for rule in rules if rule not in _SLOWEST)])
+    groups.append([unknown_faults, *(rule for rule in rules if rule not in _SLOWEST)])
     scores: dict[ModuleType, _Score] = {}
     for part in in_order(score, groups, threaded=threaded):
         scores |= part
