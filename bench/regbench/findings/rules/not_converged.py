@@ -39,7 +39,7 @@ def _prior(judged: JudgedFit, *, timed: bool) -> float:
 def _ample(judged: JudgedFit, start: Start) -> float:
     """A sum of rates that is enough for the flattest axis, whatever the optimizer and the loss."""
     frame, training = start.frame, judged.clues.training
-    farthest = 1 + np.abs(np.linalg.lstsq(frame.design, judged.answer - start.point)[0]).max()
+    farthest = 1 + np.abs(frame.weights_of(judged.answer - start.point)).max()
     if training and training.bounded:
         return float(10 * farthest * frame.condition)
     flattest = min(1, frame.curvatures[-1]) / len(judged.exact.targets)
@@ -68,6 +68,7 @@ def _descent(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
     if known := _known_time(judged):
         low, high = known / 1.5, max(high, 3 * known)
     times, weights, leftovers = along_curve(judged, curve, *(_recipe_times(judged) or (low, high)))
+    leftovers = leftovers @ frame.axes
     remaining = np.exp(-2 * np.outer(times, speeds))
 
     def finding(best: int) -> Finding:
@@ -96,6 +97,7 @@ def _descent(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
             code=CODE,
             prior=_prior(judged, timed=known > 0) * start.prior * prior,
             leftovers=leftovers,
+            along_frame=True,
             weights=weights,
             slack=remaining * (variance * start.scatter + (1 - remaining) * (wander * way) ** 2),
             frame=frame,
@@ -109,6 +111,7 @@ def _descent(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
             code=CODE,
             prior=_prior(judged, timed=known > 0) * start.prior * 0.6,
             leftovers=leftovers[large],
+            along_frame=True,
             weights=weights[large],
             slack=(remaining * doubt + 0.5 * steep)[large],
             frame=frame,
@@ -160,9 +163,7 @@ def _out_of_reach(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
     if not (training and training.optimizer in ("Adam", "AdamW") and time):
         return
     reach = 1.1 * time + np.sqrt(6 * start.variances[-1][1]) * start.drawn
-    wanted, found = np.abs(
-        np.linalg.lstsq(start.frame.design, np.c_[judged.answer, judged.fit])[0]
-    ).T
+    wanted, found = np.abs(start.frame.weights_of(judged.answer, judged.fit))
     if (found <= reach).all() and (wanted > reach).any():
         evidence = (
             f"{training.optimizer} moves a weight by at most about the learning rate in each "
@@ -186,16 +187,15 @@ def _adam(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
     if not way.any():
         return
     frame = start.frame
-    times, paths = adam_paths(start, way, (judged.fit - start.point) / start.unit)
-    errors = start.unit * (paths - way) @ frame.axes  # variants × times × initial weights × axes
-    mean = errors.mean(2).reshape(-1, len(way))
+    times, covered, variance = adam_paths(start, way, (judged.fit - start.point) / start.unit)
+    covered, variance = start.unit * covered, start.unit**2 * variance
+    mean = covered - start.unit * way @ frame.axes
     # The imitation is best at both ends of the path.
-    covered = mean + start.unit * way @ frame.axes
     doubt = np.minimum(np.abs(mean), 2 * np.abs(covered)) ** 2
-    slack = 2 * errors.var(2).reshape(mean.shape) + 0.02 * doubt + 0.003 * doubt.mean(1)[:, None]
+    slack = 2 * variance + 0.02 * doubt + 0.003 * doubt.mean(1)[:, None]
     training, evidence = judged.clues.training, _covered(judged, start)
     # The imitation's clock is rough, so a known time favours those near it and bars few.
-    known, times = training.time if training else 0.0, np.tile(times, len(errors))
+    known, times = training.time if training else 0.0, np.resize(times, len(mean))
     late, near = times > known / 10, (times > known / 3) & (times < 3 * known)
     weights = 1 / len(times) + _TIMED_ODDS * near / max(near.sum(), 1)
     if not late.any():
@@ -205,7 +205,7 @@ def _adam(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
         and training.optimizer in ("Adam", "AdamW")
         and (judged.units or judged.context.recipe)
     ):
-        farthest = np.abs(np.linalg.lstsq(frame.design, way)[0]).max()
+        farthest = np.abs(frame.weights_of(way)).max()
         evidence += (
             f" {training.optimizer} moves a weight by at most about the learning rate in each "
             f"step, and one weight has {farthest:.3g} to go from zero."
@@ -214,7 +214,8 @@ def _adam(judged: JudgedFit, start: Start) -> Iterator[Hypothesis]:
         code=CODE,
         prior=_prior(judged, timed=False) * start.prior * 0.4,
         weights=weights[late],
-        leftovers=(judged.fit - judged.answer - mean @ frame.axes.T)[late],
+        leftovers=(judged.fit - judged.answer) @ frame.axes - mean[late],
+        along_frame=True,
         slack=slack[late],
         frame=frame,
         finding=lambda _: _finding(judged, start, evidence),
