@@ -5,6 +5,8 @@ from dataclasses import replace
 from numbers import Integral
 from typing import TypedDict, Unpack
 
+import numpy as np
+
 from regbench.auditing import conclusion, obstacles, wording
 from regbench.auditing.comparison import Difference, Sides, differences
 from regbench.auditing.contact import accept, make_contact, responding
@@ -82,6 +84,7 @@ def assert_trains(
     return found
 
 
+@np.errstate(all="ignore")  # wrong descriptions overflow
 def _audited(subject: Subject, features: int | None, epochs: int) -> Audit:
     try:
         accepted = accept(subject, features)

@@ -86,20 +86,28 @@ class _OneStep:
 
     def holds(self, rows: int) -> bool:
         inquiry, first = self.inquiry, self.accounts[0]
-        inquiry.best = first
         used = first.form.feed.used(rows)
-        rivals: list[Description] = [
-            replace(first, form=first.form.fed(batch=max(size, 1)))
+        # Under a sum, several steps add up to nearly one, so that needs the more telling probe.
+        inquiry.best = next(
+            (a for a in self.accounts if a.form.feed.reduction.kind == "sum"), first
+        )
+        rivals = [
+            replace(each, form=each.form.fed(batch=max(size, 1)))
+            for each in dict.fromkeys((inquiry.best, first))
             for size in (used - 1, used // 2)
         ]
         shape = replace(inquiry.contact.smallest, layout=inquiry.even_layout, rows=rows)
-        probes = [inquiry.built(replace(shape, error=1.5)), *inquiry.draws([shape], 8)]
-        seen = inquiry.observe(inquiry.most_telling(probes, [*rivals, *self.accounts[1:2]])[0])
+        probes = [inquiry.built(replace(shape, error=1.5)), *inquiry.draws([shape], 12)]
+        others = [each for each in self.accounts[:2] if each is not inquiry.best]
+        seen = inquiry.observe(inquiry.most_telling(probes, [*rivals, *others])[0])
         evidence = inquiry.evidence.added(seen)
         left = [found for each in self.accounts if (found := refitted(each, each.form, evidence))]
         if not left and self._is_nearly_one_step(seen, rivals):
             found = search(first, neighbours(first.form, inquiry.known), evidence, inquiry.known)
-            if not found.form.feed.batch and reproduces(found, evidence):
+            feed = found.form.feed  # a freer one could pass for any number of steps
+            if not (
+                feed.batch or feed.freedom > first.form.feed.freedom or feed.pairing == "misaligned"
+            ) and reproduces(found, evidence):
                 inquiry.best, inquiry.evidence = found, evidence
                 left = self._accounts()
         if left:

@@ -155,7 +155,7 @@ def _of_steps(sides: Sides, even: Sides) -> Iterator[Difference]:
 
 
 def _cause_of_steps(s: Settings, name: str) -> str:
-    rate = f"{name} acts as a learning rate of {wording.number(s.learning_rate or 0)}"
+    rate = f"{name} in effect has a learning rate of {wording.number(s.learning_rate or 0)}"
     if s.optimizer != "sgd" or _factor(s) == 1:
         return rate
     if s.replicas:

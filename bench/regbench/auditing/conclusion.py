@@ -16,9 +16,10 @@ from regbench.auditing.result import Audit
 from regbench.auditing.rivals import margin
 from regbench.auditing.settings import determined
 from regbench.auditing.subject import Subject
-from regbench_core.text import counted, joined
+from regbench_core.text import counted
 
 _HIDDEN = {
+    "amsgrad": "the AMSGrad form of Adam",
     "clip": "clipping at {} or more",
     "delta": "a Huber loss with a delta of {} or more",
     "l2": "an L2 penalty of {} or less",
@@ -97,16 +98,13 @@ def _limits(inquiry: Inquiry, confirmed: Confirmed, undetermined: tuple[str, ...
     )
     if inquiry.known.is_full_batch:
         yield f"Nor would a batch size of {confirmed.most_rows:,} or more."
-    hidden: dict[str, float] = {}
+    hidden: dict[tuple[str, ...], str] = {}
     for rival in confirmed.rivals:
         if rival.is_hidden_part:
-            hidden.setdefault(rival.held[0], rival.description.values[rival.held[0]])
+            sizes = [f"{rival.description.values[name]:g}" for name in rival.held]
+            hidden.setdefault(rival.held, _HIDDEN[(*rival.held, "amsgrad")[0]].format(*sizes))
     if hidden:
-        parts = [
-            _HIDDEN[name].format(wording.number(float(f"{size:.3g}")))
-            for name, size in hidden.items()
-        ]
-        yield f"The probes could not rule out {joined(parts, 5).replace(' and ', ' or ')}."
+        yield f"The probes could not rule out {', or '.join(hidden.values())}."
     if "reduction" in undetermined and inquiry.best.form.feed.batch != 1:
         yield (
             "Nothing showed whether the loss is a mean or a sum over the batch, so the values are "

@@ -124,23 +124,25 @@ def _working_call(subject: Subject, features: int | None) -> tuple[Probe, Return
             return probe, subject(probe.X, probe.y, probe.epochs)
         except CallFailed as failure:
             failures.append(failure)
-            if (
-                isinstance(failure.__cause__, UsageError)
-                and "shape" not in str(failure.__cause__)
-                and "columns" not in str(failure.__cause__)
-            ):
+            if not _is_about_shapes(failure):
                 break
-    shown = next(
-        (each for each in failures if isinstance(each.__cause__, UsageError)),
-        failures[min(1, len(failures) - 1)],
-    )
+    unread = [each for each in failures if isinstance(each.__cause__, UsageError)]
+    if not _is_about_shapes(failures[-1]):
+        raise Obstacle(f"It ran, but {what_happened(failures[-1])}.")
+    # Where float64 fails as well, the error in float32 is the more telling.
     raise Obstacle(
-        f"It could not be run. On {counted(_FIRST.rows, 'row')} of "
-        f"{counted(features or 3, 'feature')}, {what_happened(shown)}. X is a NumPy array of rows "
-        "× features, and y has the shape (rows,)."
+        f"On {counted(_FIRST.rows, 'row')} of {counted(features or 3, 'feature')}, "
+        f"{what_happened((*unread, failures[1])[0])}. It is handed X as a NumPy array of rows × "
+        "features, and y with the shape (rows,)."
         + " If it needs a certain number of features, give that as features=N, or --features N."
-        * (features is None and len(failures) > 1)
+        * (features is None)
     )
+
+
+def _is_about_shapes(failure: CallFailed) -> bool:
+    """Any error of the function's own may be. One in reading its result says so."""
+    error = failure.__cause__
+    return not isinstance(error, UsageError) or bool(re.search("shape|column", str(error)))
 
 
 def responding(subject: Subject, accepted: Acceptance) -> tuple[Observation, Array] | None:

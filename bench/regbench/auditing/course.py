@@ -47,13 +47,11 @@ def investigate(inquiry: Inquiry, epochs: int) -> Confirmed:
         find_batch_size(inquiry, MANY_ROWS, most := MOST_ROWS)
     _try_each(inquiry, _several_batches(inquiry))
     for shape in _long_runs(inquiry, epochs):
-        probes = [
-            inquiry.built(replace(shape, error=300.0, sizes=(2.0**-8,))),
-            *inquiry.draws([shape], 3),
-        ]
-        probes += inquiry.draws([replace(shape, layout="mirrored")], 3) * (shape.rows > 1)
-        probes.sort(key=lambda probe: not _moves_to_the_end(inquiry, probe))
-        inquiry.add(inquiry.observe(probes[0]))
+        shapes = [shape, *[replace(shape, layout="mirrored")] * (shape.rows > 1)]
+        slow = [inquiry.built(replace(each, error=300.0, sizes=(2.0**-6,))) for each in shapes]
+        probes = [*slow, *inquiry.draws(shapes, 2)]
+        moving = (probe for probe in probes if _moves_to_the_end(inquiry, probe))
+        inquiry.add(inquiry.observe(next(moving, probes[0])))
     while True:  # until it is confirmed, refuted, or out of calls
         rivals = _decide(inquiry, _MOST_DECIDERS)
         fresh = [inquiry.add(inquiry.observe(probe)) for probe in _fresh_probes(inquiry)]
@@ -78,6 +76,17 @@ def _varied_rows(inquiry: Inquiry) -> Iterator[Design]:
     else:
         yield replace(base, layout="varied", rows=4, epochs=1 + (most >= 4))
     yield replace(base, layout="varied", rows=max(most, base.rows, 3), epochs=3, is_centred=False)
+    is_mean = inquiry.best.form.feed.reduction.kind == "mean" and most >= 8
+    if inquiry.evidence.products == "float16" and is_mean and not inquiry.known.may_scale:
+        # The only errors that are large enough to tell the losses apart, and do not overflow.
+        yield replace(
+            base,
+            layout="mirrored",
+            rows=max(base.rows, 8),
+            epochs=12,
+            sizes=(0.125,),
+            is_gentle=True,
+        )
 
 
 def _several_batches(inquiry: Inquiry) -> Iterator[Design]:
@@ -100,7 +109,7 @@ def _try_each(inquiry: Inquiry, designs: Iterator[Design]) -> None:
 
 def _sharpest(inquiry: Inquiry, design: Design) -> Probe:
     """The design as it is, or one of its shape that is better at showing a wrong rate."""
-    probes = [inquiry.built(design), *inquiry.draws([design], 5)]
+    probes = [inquiry.built(design), *inquiry.draws([design], 0 if design.is_gentle else 5)]
     return inquiry.most_telling(probes, [_faster(inquiry)])[0]
 
 

@@ -120,6 +120,8 @@ class Form:
     stale: Literal["raw", "clipped"] | None = None  # gradients that are never cleared
     frozen: tuple[int, ...] = ()  # places among the weights
     feed: Feed = Feed()
+    # AMSGrad is not in the catalogue, but is so like Adam that only a chosen probe refutes it.
+    amsgrad: bool = False
 
     def fed(self, **changes: Any) -> Self:
         return replace(self, feed=replace(self.feed, **changes))

@@ -32,6 +32,7 @@ class Design:
     sizes: tuple[float, ...] = (1.0,)  # of the features, repeated as far as needed
     seed: int = 0
     is_centred: bool = True  # varied features are standardised before they are given their sizes
+    is_gentle: bool = False  # its errors cancel, so that its gradients are small whatever they are
 
     def built(self, features: int, aim: Aim) -> Probe:
         random = np.random.default_rng([self.seed, self.rows])
@@ -78,6 +79,8 @@ class Ranges:
     sizes: tuple[float, float]
 
     def limited(self, design: Design) -> Design:
+        if design.is_gentle:
+            return design
         error = np.sign(design.error) * np.clip(abs(design.error), *np.exp2(self.errors))
         sizes = np.clip(design.sizes, *np.exp2(self.sizes))
         return replace(design, error=float(error), sizes=tuple(sizes.tolist()))

@@ -19,7 +19,7 @@ from regbench.auditing.passes import Index
 from regbench.auditing.replay import Trials, as_returned, initial, replay, runs_of
 from regbench_core.arrays import Array
 
-# Where the search for each value begins.
+# Where the search for each value begins. None is so faint that a fit would find no slope there.
 _GUESSES = {
     "momentum": (0.9, 0.5),
     "beta_1": (0.9, 0.6),
@@ -27,13 +27,13 @@ _GUESSES = {
     "epsilon": (1e-10, 1e-8, 1e-7, 1e-5, 1e-3, 0.1),
     "initial_accumulator": (1e-3, 0.1, 10),
     "delta": (0.03, 0.1, 0.25, 0.5, 1, 2, 4, 10, 100),
-    "l2": (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1),
-    "l1": (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1),
-    "weight_decay": (1e-3, 0.01, 0.1, 1),
-    "clip": (0.01, 0.1, 0.3, 1, 3, 10, 100, 1000),
+    "l2": (1e-3, 0.01, 0.03, 0.1, 0.3, 1),
+    "l1": (1e-3, 0.01, 0.03, 0.1, 0.3, 1),
+    "weight_decay": (0.01, 0.1, 1),
+    "clip": (0.01, 0.1, 0.3, 1, 3, 10, 100),
     "floor": (0.01, 0.1, 0.5),
-    "decay": (0.5, 0.9, 0.99, 0.999, 0.9999, 0.99999),
-    "decay_steps": (3, 10, 30, 100, 300, 1e3, 1e4, 1e5),
+    "decay": (0.5, 0.9, 0.99, 0.999),
+    "decay_steps": (3, 10, 30, 100, 300, 1000),
 }
 # These are fitted as log(1 − value), up to the given value, and the rest as their logarithm.
 _NEAR_ONE = {"momentum": 0.9995, "beta_1": 0.995, "beta_2": 1 - 1e-6, "decay": 1 - 1e-9}

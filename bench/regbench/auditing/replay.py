@@ -144,6 +144,7 @@ def replay(trials: Trials, runs: Runs, rounding: Rounding | None = None) -> Arra
     moving = np.isin(np.arange(final.shape[-1]), form.frozen, invert=True)
     squares = 1.0 if form.optimizer == "rmsprop-v1" else values.get("initial_accumulator", 0.0)
     slots, stale = initial_slots(trials, final.copy(), squares), np.zeros_like(final)
+    largest = np.full_like(final, 1e-300)
     rates = _rates(form.schedule, values, runs)
     with np.errstate(all="ignore"):
         for step, shares in enumerate(runs.shares):
@@ -171,7 +172,10 @@ def replay(trials: Trials, runs: Runs, rounding: Rounding | None = None) -> Arra
                     w - rate * values["weight_decay"] * reach[form.weight_decay] * w,
                     *slots[1:],
                 )
-            slots = update(trials, slots, gradient, rate, step + 1)
+            before, slots = slots[0], update(trials, slots, gradient, rate, step + 1)
+            if form.amsgrad:  # it divides by the largest mean square so far
+                largest = np.maximum(largest[:, :going], slots[2])
+                slots = (before + (slots[0] - before) * np.sqrt(slots[2] / largest), *slots[1:])
             if rounding:
                 slots = (rounding.stepped(w, slots[0]), *slots[1:])
             if form.frozen:

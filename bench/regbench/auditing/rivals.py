@@ -30,6 +30,9 @@ def rivals_of(inquiry: Inquiry) -> list[Rival]:
         for form, name, value in changes:
             if found := refitted(best.with_values(**{name: value}), form, inquiry.evidence, [name]):
                 forms.append(Rival(found, (name,), is_hidden_part))
+    is_adam = best.form.optimizer.startswith("adam")
+    if is_adam and (found := refitted(best, replace(best.form, amsgrad=True), inquiry.evidence)):
+        forms.append(Rival(found, is_hidden_part=True))
     return forms
 
 
