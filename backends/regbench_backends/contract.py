@@ -7,7 +7,7 @@ import numpy as np
 
 from regbench_backends.drift import deviation, drift_limit, probe_rows
 from regbench_backends.on_numpy.numpy_backend import NumpyTrainer
-from regbench_backends.protocol import Fit, Problem
+from regbench_backends.protocol import Fit, Prepare, Problem
 from regbench_backends.recipe import Recipe
 from regbench_backends.registry import Backend, load_backend
 from regbench_backends.training.staging import require_observed, stage
@@ -23,6 +23,14 @@ class Clause:
     recipe: Recipe
     rows: int = 77
     targets: int = 2
+
+
+class OtherSteps(AssertionError):
+    """A backend's weights are not the recipe's. regbench audits it under that recipe."""
+
+    def __init__(self, message: str, prepare: Prepare, recipe: Recipe, placement: Placement):
+        super().__init__(message)
+        self.prepare, self.recipe, self.placement = prepare, recipe, placement
 
 
 _ITERATED = 1e-3  # solvers of the other losses iterate, and stop at a tolerance of their own
@@ -105,7 +113,8 @@ def check_backend(backend: object, *, device: str = "cpu", dtype: str | None = N
                 if plain:  # any other objective may be declined
                     raise
             except AssertionError as error:
-                raise AssertionError(f"{clause.name}, in {name}: {error}") from None
+                error.args = (f"{clause.name}, in {name}: {error}",)
+                raise
 
 
 def _check_clause(backend: Backend, clause: Clause, placement: Placement) -> None:
@@ -131,15 +140,16 @@ def _check_clause(backend: Backend, clause: Clause, placement: Placement) -> Non
     for label, fit in (("the first fit", first), ("a warm fit", traced)):
         if support.is_held_to_numpy:
             expected = NumpyTrainer(exact, recipe).train(trace=True)
-            _check_steps(fit, expected, exact, tolerance, label)
+            if not (strayed := deviation(fit, expected, exact)) <= tolerance:
+                message = f"{label} is {strayed:.2g} from the recipe's weights"
+                raise OtherSteps(message, backend.prepare, recipe, placement)
+            _check_record(fit, expected, tolerance, label)
         else:
             _check_optimum(fit, exact, recipe.objective, tolerance, label)
     _expect(traced.trace is not None or not support.takes_steps, "it returned no trace")
 
 
-def _check_steps(fit: Fit, expected: Fit, start: Problem, tolerance: float, label: str) -> None:
-    strayed = deviation(fit, expected, start)
-    _expect(strayed <= tolerance, f"{label} is {strayed:.2g} from the recipe's weights")
+def _check_record(fit: Fit, expected: Fit, tolerance: float, label: str) -> None:
     for name in ("epochs", "steps", "stop"):
         found, right = getattr(fit, name), getattr(expected, name)
         _expect(found == right, f"{label} reports {name} {found}, not {right}")

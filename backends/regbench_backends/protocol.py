@@ -1,7 +1,7 @@
 """What a backend supplies, and what it is handed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Protocol
 
@@ -92,16 +92,17 @@ class Support:
     optimizers: tuple[str, ...] = ("sgd", "adam")
     feeds_batches: bool = False  # rows cross to the device in every fit, not once in `prepare`
     reads_objective: bool = False  # it minimises `recipe.objective`, or raises `Unsupported`
+    is_function: bool = False  # set by regbench, for a plain function that takes steps of its own
 
     @property
     def takes_steps(self) -> bool:
-        """It has an optimizer, batches and epochs, so it is tuned and has a curve."""
+        """It takes the recipe's optimizer, batches and epochs, so it is tuned and has a curve."""
         return self.follows_recipe
 
     @property
     def gets_raw_rows(self) -> bool:
         """Its rows are not shuffled, and are scaled only where a penalty is on scaled ones."""
-        return not self.follows_recipe
+        return not (self.follows_recipe or self.is_function)
 
     @property
     def is_held_to_numpy(self) -> bool:
@@ -109,6 +110,9 @@ class Support:
         return self.follows_recipe
 
     def recipe_for(self, asked: Recipe) -> Recipe:
+        if self.is_function:  # all that concerns it are the rows, the objective and the epochs
+            rows = replace(asked.on_raw_rows(), shuffle=asked.shuffle, seed=asked.seed)
+            return replace(rows, scaling=asked.scaling or "standard", epochs=asked.epochs)
         return asked.on_raw_rows() if self.gets_raw_rows else asked
 
     def has_optimizer(self, recipe: Recipe) -> bool:

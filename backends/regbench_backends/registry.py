@@ -8,14 +8,15 @@ from typing import Any
 
 from regbench_backends.estimators.from_estimator import EstimatorTrainer
 from regbench_backends.framework import Framework
+from regbench_backends.from_function import FunctionTrainer, is_training_function
 from regbench_backends.on_jax.jax_framework import JAX
 from regbench_backends.on_numpy.numpy_framework import NUMPY
 from regbench_backends.on_tensorflow.tf_framework import TENSORFLOW
 from regbench_backends.on_torch.torch_framework import TORCH
 from regbench_backends.protocol import Prepare, Support
 from regbench_backends.recipe import Recipe
-from regbench_core.errors import UsageError, unknown
-from regbench_core.placement import DTYPES, FULL_DTYPES, MIXED_DTYPES, Placement
+from regbench_core.errors import Unsupported, UsageError, unknown
+from regbench_core.placement import DTYPES, FULL_DTYPES, MIXED_DTYPES, Device, Placement
 
 FRAMEWORKS = {framework.name: framework for framework in (NUMPY, TENSORFLOW, JAX, TORCH)}
 
@@ -39,6 +40,7 @@ _FED_TF = replace(_TF, feeds_batches=True)
 _V1 = replace(_FED_TF, dtypes=FULL_DTYPES)
 _FED_JAX = replace(_JAX, dtypes=("float32", *MIXED_DTYPES), feeds_batches=True)
 _CLOSED_FORM = replace(_NUMPY, follows_recipe=False)
+_FUNCTION = replace(_CLOSED_FORM, is_function=True)
 _TF_LSTSQ, _JAX_LSTSQ, _TORCH_LSTSQ = (
     Support(follows_recipe=False, framework=name) for name in ("tensorflow", "jax", "torch")
 )
@@ -90,7 +92,15 @@ class Backend:
     def require(self, recipe: Recipe, placement: Placement) -> None:
         """Raise `Unsupported` rather than train in some other way or place."""
         self.support.require(recipe, placement)
-        framework_of(self.support).require(placement.device)
+        self.require_device(placement.device)
+
+    def require_device(self, device: Device) -> None:
+        if self.support.is_function and device.is_gpu:
+            raise Unsupported(
+                "regbench cannot see whether a function uses the GPU, so it times one on the CPU "
+                "only. A Regressor reports its device"
+            )
+        framework_of(self.support).require(device)
 
 
 def framework_of(support: Support) -> Framework:
@@ -116,8 +126,11 @@ def locate(name: str) -> str:
     return plug_ins().get(name, name)
 
 
-def load_backend(backend: object) -> Backend:
-    """A backend from its name, or from a `Regressor` or estimator, class or instance."""
+def load_backend(backend: object, *, in_run: bool = False) -> Backend:
+    """A backend from its name, or from a `Regressor` or estimator, class or instance.
+
+    Only a run can use a training function.
+    """
     if isinstance(backend, str) and backend in BUILT_IN:
         support = BUILT_IN[backend].support
         framework_of(support).require_installed()
@@ -129,7 +142,17 @@ def load_backend(backend: object) -> Backend:
         return Backend(found.prepare, getattr(found, "support", Support()))
     if hasattr(found, "fit") and hasattr(found, "predict"):
         return Backend(partial(EstimatorTrainer, found), _CLOSED_FORM, is_estimator=True)
-    raise UsageError(f"{backend!r} is no backend: it needs prepare(), or fit() and predict()")
+    if not is_training_function(found):
+        raise UsageError(
+            f"{backend!r} is no backend: it needs prepare(), or fit() and predict(), or to be a "
+            "function that can be called as train(X, y, epochs)"
+        )
+    if not in_run:
+        raise UsageError(
+            f"{backend!r} is a training function, which follows no recipe: regbench.audit says "
+            "what it does, and `regbench run --backend module:function` times it"
+        )
+    return Backend(partial(FunctionTrainer, found), _FUNCTION)
 
 
 def _imported(name: str) -> object:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from regbench.auditing.audit import assert_trains, audit
+from regbench.auditing.plug_ins import check_backend
 from regbench.auditing.result import Audit
 from regbench.exact.solution import Solution, solve
 from regbench.exact.solve_backend import SOLVE
@@ -11,7 +12,6 @@ from regbench.judging.verdict import Verdict
 from regbench.models.check import Checker, CheckResult, assert_matches, check
 from regbench.models.inputs import encode
 from regbench.report.frame import load_run
-from regbench_backends.contract import check_backend
 from regbench_backends.protocol import Fit, Problem, Regressor, Stop, Support, Trace, Trainer
 from regbench_backends.recipe import Recipe
 from regbench_backends.registry import BUILT_IN, locate

@@ -50,7 +50,9 @@ Words = list[str] | None
 
 def overrides(
     dataset: Annotated[Words, _axis("--dataset", "NAME|FILE", "Repeatable.")] = None,
-    backend: Annotated[Words, _axis("--backend", "A,B", "Names, or package.module:Name.")] = None,
+    backend: Annotated[
+        Words, _axis("--backend", "A,B", "Names, module:Class or module:function.")
+    ] = None,
     device: Annotated[Words, _axis("--device", "A,B", "cpu, gpu or gpu:N.")] = None,
     dtype: Annotated[
         Words, _axis("--dtype", "A,B", "float32, float64, mixed_float16 or mixed_bfloat16.")

@@ -14,7 +14,7 @@ from regbench.runs.closed_forms import closed_form_answer
 from regbench.runs.formats import FormatAnswer, format_answers
 from regbench.runs.records import Run
 from regbench.runs.speed import speed_against_keras
-from regbench.runs.wording import full_name, replicas
+from regbench.runs.wording import full_name, how_function_ran, replicas
 from regbench_core.text import joined, seconds, times
 
 _COLOURS = {"match": "green", "close": "yellow", "skipped": "dim"}
@@ -67,7 +67,7 @@ def _table(run: Run) -> None:
             word, outcome, test = cell.verdict_or_status, cell.outcome, cell.outcome.test
             rows.add_row(
                 Text(plain(cell.asked.backend)),
-                str(cell.asked.batch_size or ""),
+                "own" if cell.asked.is_function else str(cell.asked.batch_size or ""),
                 Text(word, _COLOURS.get(word, "red")),
                 _number(outcome.gap, ".2g"),
                 _number(outcome.digits, ".1f"),
@@ -90,6 +90,8 @@ def _how_it_ran(cell: Cell) -> str | None:
     """What the table has no column for, and the backend's name does not tell."""
     if cell.asked.backend == "keras" and cell.provenance.xla:
         return "keras ran with XLA, which Keras turns on where there is a GPU."
+    if cell.asked.is_function:
+        return how_function_ran(cell)
     return replicas(cell) and f"{cell.asked.backend} ran with {replicas(cell)}."
 
 
@@ -148,7 +150,7 @@ def _findings(cells: Sequence[Cell]) -> None:
         heading("Findings")
     groups = grouped(
         explained,
-        lambda c: (c.asked.label, c.training.recipe, tuple(f.code for f in c.outcome.findings)),
+        lambda c: (c.asked.label, _steps(c), tuple(f.code for f in c.outcome.findings)),
     )
     for (label, _, _), alike in groups.items():
         say(f"{label}: {joined([full_name(cell) for cell in alike])}")
@@ -157,6 +159,11 @@ def _findings(cells: Sequence[Cell]) -> None:
         for finding in alike[0].outcome.findings:
             say(f"{finding.code}: {finding.message}", indent=2)
             out.print(Padding(Text(plain(finding.remedy), "cyan"), (0, 0, 0, 4), expand=False))
+
+
+def _steps(cell: Cell) -> object:
+    """Equal for cells that took the same steps. No two functions are known to."""
+    return cell.asked.backend if cell.asked.is_function else cell.training.recipe
 
 
 def _reasons(cells: Sequence[Cell]) -> None:

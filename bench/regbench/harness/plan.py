@@ -99,7 +99,8 @@ def _cells_of(
     for placement, (recipe, twin) in product(_placements(case, support), _recipes(case, support)):
         device, precision = placement.device, placement.precision
         batch_size = recipe.batch_size if support.takes_steps else None
-        axes = (label, backend, device, str(precision).lower(), batch_size)
+        dtype = None if support.is_function else str(precision).lower()  # a function has its own
+        axes = (label, backend, device, dtype, batch_size)
         asked = Asked(
             id="/".join(str(axis) for axis in axes if axis) + TWIN_SUFFIX * twin,
             label=label,
@@ -109,6 +110,7 @@ def _cells_of(
             precision=precision,
             batch_size=batch_size,
             tuned_twin=twin,
+            is_function=support.is_function,
         )
         yield PlannedCell(Cell(asked=asked), source_of(case, dataset), recipe, support, case)
 
@@ -126,6 +128,10 @@ def dataset_names(suite: Suite) -> dict[str, str]:
 
 def _placements(case: Case, support: Support) -> Iterator[Placement]:
     devices = case.named_devices
+    if support.is_function:
+        offered = Precision(Precision(case.dtypes[0]).storage)
+        yield from (Placement(device, offered) for device in devices)
+        return
     if not support.takes_steps and not framework_of(support).has_devices:
         devices = devices[:1] if all(device.is_gpu for device in devices) else [CPU]
     for device, dtype, tf32 in product(devices, case.dtypes, case.tf32):

@@ -160,6 +160,9 @@ class Runner:
             self.answers[key] = exact, time.perf_counter() - started
             self.recorder.add_reference(spec, exact)
         exact, solve_s = self.answers[key]
+        if spec.support.is_function and asked.epochs is None:  # its worker finds the epochs
+            begun = Tuning(seconds=solve_s, reached=False, whitened=False)
+            return Task(spec, data, asked, begun, exact, tolerance)
         if not spec.support.takes_steps or asked.learning_rate is not None:
             return Task(spec, data, asked.with_defaults(), None, exact, tolerance)
         if (key, asked) not in self.tuned:

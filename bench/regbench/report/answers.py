@@ -10,7 +10,7 @@ from regbench.runs.cell import Cell, Status, grouped
 from regbench.runs.closed_forms import closed_form_answer
 from regbench.runs.formats import FormatAnswer, format_answers
 from regbench.runs.records import Run
-from regbench.runs.wording import OUTCOMES, namer, origin
+from regbench.runs.wording import OUTCOMES, how_function_ran, namer, origin
 from regbench_core.text import counted, joined
 
 _ONE_AND_MANY = {
@@ -39,6 +39,7 @@ class Answers:
     matched: str
     mismatches: list[MismatchGroup]
     advice: list[Advice]
+    functions: list[tuple[str, str]]  # a dataset, and how a user's function ran on it
     gpu: list[str]
     closed_forms: list[str]
     formats: list[FormatAnswer]
@@ -52,6 +53,7 @@ def answers_of(run: Run) -> Answers:
         _matched(run),
         _mismatches(run),
         advise(run),
+        [(cell.asked.label, how) for cell in run.cells if (how := how_function_ran(cell))],
         gpu,
         closed_form_answer(run),
         format_answers(run),
@@ -93,7 +95,7 @@ def _matched(run: Run) -> str:
         "and no significant coefficient far off."
     )
     who = f"In every cell that ran, {joined(always, 12)} matched. " if always else ""
-    origins = grouped((cell for cell in ran if cell.training.recipe), origin)
+    origins = grouped((cell for cell in ran if origin(cell)), origin)
     if len(origins) > 1:
         shares = (
             f"{sum(map(_is_match, own)):,} of {len(own):,} {kind}" for kind, own in origins.items()

@@ -83,7 +83,7 @@ def named_apart(runs: Sequence[Run]) -> list[Run]:
 
 
 def _recipe(cell: Cell) -> str | None:
-    if cell.asked.batch_size is None:
+    if cell.asked.is_closed_form:
         return "closed form"
     return "tuned, whitened" if cell.training.whitened else origin(cell)
 

@@ -44,7 +44,7 @@ def advise(run: Run) -> list[Advice]:
     for (label, _, _), cells in groups.items():
         where = f" on {cells[0].provenance.machine}" if several else ""
         warm = [FitTimes(cell) for cell in cells if cell.ranked]
-        trained = [fits for fits in warm if fits.cell.training.recipe]
+        trained = [fits for fits in warm if not fits.cell.asked.is_closed_form]
         once = [from_scratch(cell) for cell in cells if cell.right and cell.once_s]
         advice.append(Advice(label + where, _leaders(warm), _leaders(trained), _leaders(once)))
     return advice

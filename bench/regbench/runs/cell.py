@@ -12,7 +12,7 @@ from regbench.judging.metrics import Metrics
 from regbench.judging.verdict import Verdict
 from regbench.tuning.tuner import Tuning
 from regbench_backends.protocol import Stop
-from regbench_backends.recipe import BatchSize, Recipe
+from regbench_backends.recipe import BatchSize, Recipe, ScalingKind
 from regbench_core.placement import Device, Precision
 
 Vector = tuple[float, ...]
@@ -68,8 +68,13 @@ class Asked:
     backend: str
     device: Device
     precision: Precision  # as observed, once the cell has run
-    batch_size: BatchSize | None  # None for a closed form
+    batch_size: BatchSize | None  # None for a closed form, and for a function
     tuned_twin: bool = False  # it stands beside a cell whose recipe runs as written
+    is_function: bool = False  # a user's own training function, which follows no recipe
+
+    @property
+    def is_closed_form(self) -> bool:
+        return self.batch_size is None and not self.is_function
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +102,7 @@ class Training:
     """The steps that were taken. All is None for a closed form."""
 
     recipe: Recipe | None = None  # as it was run
+    scaling: ScalingKind | None = None  # of a function's rows, since it has no recipe to say
     tuning: Tuning | None = None
     epochs: int | None = None
     steps: int | None = None

@@ -58,8 +58,8 @@ def _comparisons(
     found = []
     for key, alike in grouped(cells, lambda cell: cell.provenance.reference).items():
         order = sorted(map(cost, alike), key=lambda fits: fits.median_s)
-        closed = [fits for fits in order if fits.cell.training.recipe is None]
-        trained = [fits for fits in order if fits.cell.training.recipe]
+        closed = [fits for fits in order if fits.cell.asked.is_closed_form]
+        trained = [fits for fits in order if not fits.cell.asked.is_closed_form]
         if closed and trained:
             found.append(MethodComparison(run.references[key], closed[0], trained[0]))
     return sorted(found, key=lambda comparison: comparison.reference.size)

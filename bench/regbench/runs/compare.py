@@ -116,7 +116,8 @@ def _badness(cell: Cell) -> int:
 
 def _repeats(cells: Sequence[Cell], first: Cell) -> list[Cell]:
     def work(cell: Cell) -> tuple[object, ...]:
-        return cell.provenance.reference, cell.training.recipe, cell.provenance.machine_kind
+        steps = cell.training.recipe or _of_function(cell)
+        return cell.provenance.reference, steps, cell.provenance.machine_kind
 
     return [cell for cell in _finished(cells) if work(cell) == work(first)]
 
@@ -180,9 +181,19 @@ def _cell_differences(was: Cell, now: Cell) -> Iterator[Difference]:
         for c in (was, now)
     )
     yield from _differences(dict(old), dict(new), f" of {now.asked.backend}")
+    where = f" of {now.asked.backend} on {now.asked.label}"
+    yield from _differences(_of_function(was), _of_function(now), where)
     if was.training.recipe and now.training.recipe:
         where = f" of {now.asked.label}, batch {now.asked.batch_size}"
         yield from _differences(asdict(was.training.recipe), asdict(now.training.recipe), where)
+
+
+def _of_function(cell: Cell) -> dict[str, object]:
+    """What a function's cell has in place of a recipe, and its id does not say."""
+    asked, training = cell.asked, cell.training
+    if not asked.is_function:
+        return {}
+    return {"dtype": asked.precision.dtype, "epochs": training.epochs, "scaling": training.scaling}
 
 
 def _differences(

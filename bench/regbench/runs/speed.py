@@ -26,7 +26,7 @@ def _conditions(cell: Cell) -> tuple[object, ...]:
 
 
 def _comparable(cell: Cell, keras: Cell) -> bool:
-    """Trained cells must take the same steps. A closed form takes none, so both must match."""
+    """Cells with a recipe must take the same steps. Where there is none, both must match."""
     if cell.training.recipe is None:
         return cell.ranked and keras.ranked
     own, other = (

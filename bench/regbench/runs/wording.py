@@ -4,10 +4,16 @@ from collections.abc import Callable, Sequence
 
 from regbench.runs.cell import Cell
 from regbench.runs.records import Reference
-from regbench_core.text import counted
+from regbench_core.text import counted, seconds
 
 Facet = Callable[[Cell], str | None]  # one way in which cells can differ
 OUTCOMES = ("match", "close", "off", "diverged", "timeout", "failed", "skipped")
+_ROWS = {
+    "standard": "standardised rows; --scaling none gives it raw ones",
+    "features": "standardised features and raw targets",
+    "whiten": "whitened rows",
+    "none": "raw rows",
+}
 
 
 def device(cell: Cell) -> str:
@@ -26,6 +32,8 @@ def batch(cell: Cell) -> str | None:
 
 def origin(cell: Cell) -> str | None:
     """Where the recipe came from. None for a closed form."""
+    if cell.asked.is_function:
+        return "own function"
     if cell.training.tuning or cell.asked.tuned_twin:
         return "tuned"
     return "as written" if cell.training.recipe else None
@@ -52,11 +60,28 @@ def full_name(cell: Cell) -> str:
     )
     if size := batch(cell):
         parts.append("full batch" if training.steps and training.steps == training.epochs else size)
+    if cell.asked.is_function and training.epochs:
+        parts.append(counted(training.epochs, "epoch"))
     if cell.asked.tuned_twin:
         parts.append("tuned")
     if training.whitened:
         parts.append("whitened first")
     return f"{cell.asked.backend} ({', '.join(parts)})"
+
+
+def how_function_ran(cell: Cell) -> str | None:
+    """What a function's times and verdict stand for."""
+    training = cell.training
+    if not (cell.asked.is_function and training.epochs and training.scaling):
+        return None
+    found = ""
+    if training.tuning:
+        what = "found to match" if training.tuning.reached else "the best attempt"
+        found = f", {what} in a search of {seconds(training.tuning.seconds)}"
+    return (
+        f"{cell.asked.backend} ran {counted(training.epochs, 'epoch')}{found}. It was given "
+        f"{_ROWS[training.scaling]}. Each of its fits includes building its model."
+    )
 
 
 def distinction(cells: Sequence[Cell], facets: Sequence[Facet] = FACETS) -> Callable[[Cell], str]:

@@ -8,6 +8,8 @@ import numpy as np
 from regbench.findings.finding import Finding
 from regbench.findings.rules import collinear, diverged
 from regbench.findings.rules import precision as precision_rule
+from regbench.harness.workers.functions.calls import ReturnedModel
+from regbench.harness.workers.functions.misses import findings_of_function
 from regbench.harness.workers.task import NoResult, Task
 from regbench.judging.distance import distances
 from regbench.judging.line import Line
@@ -32,6 +34,8 @@ def findings_of(task: Task, found: Assessment, context: Context) -> tuple[Findin
     judgement, shown = found.judgement, tuple[Finding, ...]()
     if judgement.verdict == Verdict.MATCH:
         return found.findings
+    if isinstance(context.estimator, ReturnedModel):
+        return findings_of_function(task, context.estimator)
     if not support.takes_steps:
         shown = _of_closed_form(task, found, context)
     elif precision.is_mixed:

@@ -2,9 +2,11 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 from regbench.harness.workers.contention import CpuTotals, Pace
+from regbench.harness.workers.functions.calls import around_fit
 from regbench.harness.workers.memory import HostPeak
 from regbench.harness.workers.preflight import probe, ready, require_affordable
 from regbench.harness.workers.scoring import curve_of, scored
@@ -33,6 +35,7 @@ def measure(task: Task) -> Cell:
     foreign = spec.cell.asked.backend not in BUILT_IN
     peak, pace, before = HostPeak(), Pace(), CpuTotals.now(with_children=foreign)
     (trainer, problem, scaling), setup_s = watch.time(lambda: _set_up(task))
+    watch = replace(watch, around=partial(around_fit, trainer))
     pace.read()
     fit, first_fit_s = watch.time(trainer.train)
     pace.read()
@@ -53,6 +56,7 @@ def measure(task: Task) -> Cell:
         peak_host_bytes=None if after.children > before.children else peak.above_idle(),
         peak_device_bytes=framework.peak_bytes(device),
     )
+    watch = Stopwatch(watch.deadline)
     del trainer  # and its copy of the rows on the device
     if device.is_gpu and not backend.support.feeds_batches:
 

@@ -6,15 +6,24 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
+from regbench.auditing.plug_ins import COULD_NOT_TELL, LIMIT_S
 from regbench.harness.host.description import machine_to_ourselves, this_host
 from regbench.harness.host.gpus import device_order
 from regbench.harness.host.naming import private_name
 from regbench.harness.source_digest import own_digest, plug_in_digest
+from regbench.harness.workers.functions.settling import settle
 from regbench.harness.workers.measure import measure, trace
-from regbench.harness.workers.preflight import describe, kept_device_bytes, probe, require_device
+from regbench.harness.workers.preflight import (
+    cause_of_drift,
+    describe,
+    kept_device_bytes,
+    probe,
+    require_device,
+)
 from regbench.harness.workers.process import Worker
 from regbench.harness.workers.task import MachineOffer, NoResult, Task, WorkerSpec, worker_spec_of
 from regbench.runs.cell import Cell, Status
+from regbench_backends.drift import probe_recipe
 from regbench_backends.framework import Framework
 from regbench_backends.protocol import Support
 from regbench_backends.registry import BUILT_IN, FRAMEWORKS, framework_of
@@ -34,6 +43,7 @@ class WorkerPool:
         self._memory_limit = memory_limit
         self._workers: dict[tuple[str, Device, int | None], Worker] = {}
         self._supports = {name: listing.support for name, listing in BUILT_IN.items()}
+        self._drift_causes: dict[object, str] = {}
 
     def offer(self, specs: Iterable[WorkerSpec]) -> list[MachineOffer]:
         supports, refusals = {}, {}
@@ -75,15 +85,17 @@ class WorkerPool:
             worker = self._worker(spec)
             cell = self._measured(worker, task)
             log = worker.take_log()
+            cell = self._with_cause_of_drift(worker, task, cell)
             if cell.status == Status.FAILED or self._is_bloated(worker, spec):
                 worker.close()
         whole, cut_short = self.offered.fingerprints(planned, task.data, task.tolerance)
         uneventful = cell.status in (Status.OK, Status.SKIPPED) and spec.backend in BUILT_IN
         recipe = task.recipe if planned.support.takes_steps else None
+        tuning = cell.training.tuning if planned.support.is_function else task.tuning
         return replace(
             cell,
             log="" if uneventful else log,
-            training=replace(cell.training, recipe=recipe, tuning=task.tuning),
+            training=replace(cell.training, recipe=recipe, tuning=tuning),
             provenance=replace(
                 cell.provenance,
                 machine=host.machine.name,
@@ -98,6 +110,8 @@ class WorkerPool:
         try:
             worker.call(describe, worker_spec_of(planned), _IMPORT_S, self._limit())
             worker.take_log()
+            if planned.support.is_function:
+                return self._measured_function(worker, task)
             if worker.idle_bytes is None:  # CUDA's context and libraries come with the first fit
                 worker.call(probe, task, case.timeout, self._limit())
                 worker.idle_bytes = worker.resident_bytes()
@@ -119,6 +133,26 @@ class WorkerPool:
             timed_out = isinstance(error, NoResult) and error.status == Status.TIMEOUT
             reason = reason if timed_out else f"the fit for the curve failed: {error}"
         return replace(cell, reason=cell.reason or reason)
+
+    def _measured_function(self, worker: Worker, task: Task) -> Cell:
+        timeout = task.spec.case.timeout
+        settled = worker.call(settle, task, timeout, self._limit())
+        worker.idle_bytes = worker.idle_bytes or worker.resident_bytes()
+        return settled.noted_on(worker.call(measure, settled.task, timeout, self._limit()))
+
+    def _with_cause_of_drift(self, worker: Worker, task: Task, cell: Cell) -> Cell:
+        """The audit is a call of its own, so that its crash or timeout costs the cause alone."""
+        has_drifted = cell.status == Status.FAILED and cell.outcome.drift is not None
+        if not has_drifted or cell.asked.backend in BUILT_IN:
+            return cell
+        key = cell.asked.backend, probe_recipe(task.recipe), task.spec.placement
+        if key not in self._drift_causes:
+            limit_s = min(LIMIT_S, task.spec.case.timeout)
+            try:
+                self._drift_causes[key] = worker.call(cause_of_drift, task, limit_s, self._limit())
+            except (NoResult, UsageError):
+                self._drift_causes[key] = COULD_NOT_TELL
+        return replace(cell, reason=f"{cell.reason}. {self._drift_causes[key]}")
 
     def _is_bloated(self, worker: Worker, spec: WorkerSpec) -> bool:
         if not worker.alive or worker.idle_bytes is None:

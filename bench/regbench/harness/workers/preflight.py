@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
+from regbench.auditing.plug_ins import how_it_strays
 from regbench.harness.workers.stopwatch import Stopwatch, extrapolate
 from regbench.harness.workers.task import NoResult, Task, WorkerSpec, worker_spec_of
 from regbench.runs.cell import Status
@@ -31,7 +32,7 @@ class ProbeResult:
 
 @cache
 def ready(spec: WorkerSpec) -> tuple[Backend, Framework]:
-    backend = load_backend(spec.backend)
+    backend = load_backend(spec.backend, in_run=True)
     return backend, _configured(framework_of(backend.support), spec.device, spec.threads)
 
 
@@ -47,7 +48,7 @@ def describe(spec: WorkerSpec) -> Support:
 
 
 def require_device(spec: WorkerSpec) -> None:
-    ready(spec)[1].require(spec.device)
+    ready(spec)[0].require_device(spec.device)
 
 
 def list_devices(spec: WorkerSpec) -> tuple[dict[Device, str], str]:
@@ -73,7 +74,7 @@ def _probe(spec: WorkerSpec, recipe: Recipe, placement: Placement) -> ProbeResul
     started, strayed = time.perf_counter(), None
     if backend.support.is_held_to_numpy:
         strayed = drift(backend.prepare, recipe, placement)
-    else:
+    elif not backend.support.is_function:  # which is warmed on the cell's own rows
         with suppress(Exception):  # an estimator may be made for the user's columns alone
             problem = stage(*probe_rows(), recipe, placement)[0]
             backend.prepare(problem, recipe).train()
@@ -82,6 +83,11 @@ def _probe(spec: WorkerSpec, recipe: Recipe, placement: Placement) -> ProbeResul
     gc.collect()
     gc.freeze()  # or each later collection would walk the whole framework, inside some clock
     return ProbeResult(strayed, took, in_tf32)
+
+
+def cause_of_drift(task: Task) -> str:
+    backend = ready(worker_spec_of(task.spec))[0]
+    return how_it_strays(backend.prepare, probe_recipe(task.recipe), task.spec.placement)
 
 
 def require_affordable(task: Task, backend: Backend, probed: ProbeResult) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from regbench.exact.rows import ArrayRows
 from regbench.harness.store import matrix
 from regbench.harness.workers.causes import findings_of
+from regbench.harness.workers.functions.calls import with_model_read
 from regbench.harness.workers.task import Task
 from regbench.judging.line import Line
 from regbench.judging.metrics import Metrics, metrics
@@ -31,6 +32,7 @@ _CURVE_POINTS, _MOST_LOG_LINES, _SNAPSHOTS = 60, 200, 8
 def scored(task: Task, fit: Fit, scaling: Scaling) -> Outcome:
     asked = task.spec.cell.asked
     parts, support = task.data.parts(task.recipe), task.spec.support
+    fit = with_model_read(fit) if support.is_function else fit
     line = Line(*scaling.restore(fit.weights, fit.bias))
 
     def predict(X: Array) -> Array:

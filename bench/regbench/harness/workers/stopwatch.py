@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -16,11 +17,13 @@ class Stopwatch:
 
     deadline: float
     clock: Callable[[], float] = time.perf_counter
+    around: Callable[[], AbstractContextManager[None]] = nullcontext  # each timing, off the clock
 
     def time(self, work: Callable[[], Result]) -> tuple[Result, float]:
-        started = self.clock()
-        result = work()
-        return result, self.clock() - started
+        with self.around():
+            started = self.clock()
+            result = work()
+            return result, self.clock() - started
 
     def has_room_for(self, seconds: float) -> bool:
         return self.clock() + 1.5 * seconds < self.deadline

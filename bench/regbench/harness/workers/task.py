@@ -52,7 +52,14 @@ class MachineOffer:
         The first is for a whole cell. The second, for one that was cut short, adds the timeout.
         """
         case, name = spec.case, self.host.machine.name
-        work = (spec.cell.id, data.key, spec.recipe, tolerance, case.timing)
+        work = (
+            spec.cell.id,
+            spec.placement.precision,
+            data.key,
+            spec.recipe,
+            tolerance,
+            case.timing,
+        )
         whole = digest(work, self.source_digests[spec.cell.asked.backend], name, self.host.kind)
         return whole, digest(whole, case.timeout)
 
@@ -65,7 +72,7 @@ def worker_spec_of(spec: PlannedCell) -> WorkerSpec:
 class Task:
     spec: PlannedCell
     data: StoredDataset
-    recipe: Recipe  # with no open field
+    recipe: Recipe  # with no open field, but for the epochs that a function's worker is to find
     tuning: Tuning | None
     exact: Exact  # for judging; the backend never sees it
     tolerance: float

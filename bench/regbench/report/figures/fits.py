@@ -150,9 +150,9 @@ def _lines(group: SameRows, target: int, canvas: Canvas) -> None:
         true = _predict(reference.true_coef, reference.true_intercept, grid, target)
         canvas.plot(grid[:, 0], true, "true", color=INK, linestyle=DASHES[2], zorder=2.5)
     low, high = canvas.axes.set_ylim(canvas.axes.get_ylim())  # a wild fit must not flatten the rows
-    closed = [cell for cell in group.cells if not cell.training.recipe]
+    others = [cell for cell in group.cells if not cell.training.recipe]
     trained = [cell for cell in group.cells if cell.training.recipe]
-    settings = [*dashed(canvas, trained, (origin,)), (DASHES[0], closed)]
+    settings = [*dashed(canvas, trained, (origin,)), (DASHES[0], others)]
     drawn = [(dash, cell) for dash, cells in settings for cell in furthest_of_each(cells)]
     for at, (dash, cell) in enumerate(drawn):
         fitted = _predict(cell.outcome.coef, cell.outcome.intercept, grid, target)

@@ -33,7 +33,7 @@ THROUGHPUT = SpeedMetric(
     None,
     lambda c, ref: (
         [ref.rows * c.training.epochs / time for time in c.timing.fit_s]
-        if c.training.recipe and c.training.epochs
+        if c.training.epochs
         else ()
     ),
 )
@@ -108,8 +108,8 @@ def _by_batch(group: SameRows, metric: SpeedMetric, canvas: Canvas) -> None:
             points = [(_batch_rows(c, reference), c, metric.samples(c, reference)) for c in own]
             _series(canvas, points, dash)
     ends = batches[0], batches[-1]
-    closed = (cell for cell in group.cells if not cell.asked.batch_size)
-    for cell in map(best, grouped(closed, lambda cell: cell.asked.backend).values()):
+    unbatched = (cell for cell in group.cells if not cell.asked.batch_size)
+    for cell in map(best, grouped(unbatched, lambda cell: cell.asked.backend).values()):
         _series(canvas, [(x, cell, metric.samples(cell, reference)) for x in ends], "-")
     canvas.log("x", "batch size (rows)")
     canvas.log("y", metric.name, metric.tick_format)
