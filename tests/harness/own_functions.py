@@ -83,3 +83,18 @@ def hangs(X, y, epochs):
 
 def two_arguments(X, y):
     return descend(X, y, 1)
+
+
+def with_jax(X, y, epochs):
+    import jax.numpy as jnp
+
+    return descend(jnp.asarray(X), jnp.asarray(y), epochs, rate=0.4)
+
+
+def with_keras(X, y, epochs):
+    import keras
+
+    model = keras.Sequential([keras.Input(X.shape[1:]), keras.layers.Dense(1)])
+    model.compile(keras.optimizers.SGD(0.4), "mse")
+    model.fit(X, y, batch_size=len(X), epochs=epochs)
+    return model

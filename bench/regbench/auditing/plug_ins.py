@@ -4,7 +4,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,19 +12,22 @@ from regbench.auditing.audit import audit
 from regbench.auditing.result import Audit
 from regbench.auditing.subject import Train
 from regbench_backends import contract
+from regbench_backends.drift import deviation, drift_limit, probe_rows
+from regbench_backends.on_numpy.numpy_backend import NumpyTrainer
 from regbench_backends.protocol import Prepare
-from regbench_backends.recipe import Recipe
+from regbench_backends.recipe import LastBatch, Recipe
 from regbench_backends.training.staging import stage
 from regbench_core.arrays import Array
-from regbench_core.placement import Placement
+from regbench_core.placement import CPU_FLOAT64, Placement
+from regbench_core.text import joined, sentences
 
 LIMIT_S = 60.0
 COULD_NOT_TELL = "The audit could not tell how its steps differ."
-_LAST_BATCH = {
-    ("mean", "sum"): "It weights a short last batch by its share of a whole one, where the "
-    "recipe counts it as much as a whole one.",
-    ("weighted", "mean"): "It counts a short last batch as much as a whole one, where the recipe "
-    "weights it by its share.",
+_OTHER_LAST_BATCH: dict[LastBatch | None, str] = {
+    "mean": "It weights a short last batch by its share of a whole one, where the recipe takes its "
+    "mean. A replay with that one change gives its weights.",
+    "weighted": "It takes the mean of a short last batch, where the recipe weights it by its share "
+    "of a whole one. A replay with that one change gives its weights.",
 }
 
 
@@ -48,16 +51,43 @@ def check_backend(backend: object, *, device: str = "cpu", dtype: str | None = N
 
 def how_it_strays(prepare: Prepare, recipe: Recipe, placement: Placement) -> str:
     """Sentences to follow an error. Nothing that the backend raises gets out of here."""
-    # Staging scales and splits the rows for every backend, so those cannot be its fault.
-    shuffle = "epoch" if recipe.shuffle == "epoch" else "none"
+    # Staging scales, splits and orders the rows for every backend, so those cannot be its fault.
     steps = replace(recipe, scaling="none", validation_fraction=0.0, patience=None)
-    steps = replace(steps, shuffle=shuffle)  # type: ignore[arg-type]
-    try:
-        with _within(LIMIT_S) as progress:
-            found = audit(_as_function(prepare, steps, placement), like=steps, progress=progress)
-        return " ".join(_causes(found, steps)) or COULD_NOT_TELL
-    except (Exception, _OutOfTime):
-        return COULD_NOT_TELL
+    steps = replace(steps, shuffle="none") if steps.shuffle == "once" else steps
+    with suppress(Exception, _OutOfTime), _within(LIMIT_S) as progress:
+        if _has_other_last_batch(prepare, steps, placement):
+            return _OTHER_LAST_BATCH[steps.last_batch]
+        for plainer in _plainer(steps):
+            found = audit(
+                _as_function(prepare, plainer, placement), like=plainer, progress=progress
+            )
+            if causes := _causes(found):
+                return sentences(f"An audit{_under(plainer, steps)} found how.", *causes)
+            if found.explained:
+                break
+    return COULD_NOT_TELL
+
+
+def _has_other_last_batch(prepare: Prepare, recipe: Recipe, placement: Placement) -> bool:
+    """To an audit that is a mere remark, or nothing. A backend is held to it, so it is replayed."""
+    other = replace(recipe, last_batch="weighted" if recipe.last_batch == "mean" else "mean")
+    given, exact = (stage(*probe_rows(), recipe, each)[0] for each in (placement, CPU_FLOAT64))
+    fit = prepare(given, recipe).train()
+    from_own, from_other = (
+        deviation(fit, NumpyTrainer(exact, each).train(), exact) for each in (recipe, other)
+    )
+    return from_other < min(drift_limit(placement.precision), from_own / 100)
+
+
+def _plainer(recipe: Recipe) -> list[Recipe]:
+    """The audit cannot describe a weighted last batch, nor every schedule over a fault."""
+    near = replace(recipe, last_batch="mean")
+    return list(dict.fromkeys([near, replace(near, schedule="constant", shuffle="none")]))
+
+
+def _under(audited: Recipe, recipe: Recipe) -> str:
+    changed = [f"{k}={v!r}" for k, v in vars(audited).items() if v != getattr(recipe, k)]
+    return f" with {joined(changed)}" if changed else ""
 
 
 def _as_function(prepare: Prepare, recipe: Recipe, placement: Placement) -> Train:
@@ -69,22 +99,18 @@ def _as_function(prepare: Prepare, recipe: Recipe, placement: Placement) -> Trai
     return backend
 
 
-def _causes(found: Audit, recipe: Recipe) -> Iterator[str]:
+def _causes(found: Audit) -> list[str]:
     if not found.explained:
-        return
-    causes = [finding.message for finding in found.findings]
-    codes = {finding.code for finding in found.findings}
-    said = {"validation_fraction"} if codes & {"dropped-batch", "held-out-tail"} else set()
-    known = (each for each in found.differences if each.field not in {*found.undetermined, *said})
-    causes += [each.message for each in known]
-    # To an audit this is a mere remark, or nothing. A backend is held to it.
-    is_even = not any(each.field == "learning_rate" for each in found.differences)
-    if is_even and recipe.batch_size != "full" and not found.drops_last_batch:
-        causes += filter(None, [_LAST_BATCH.get((str(recipe.last_batch), str(found.reduction)))])
-    if causes:
-        yield "An audit of the backend found how."
-    for cause in causes:
-        yield cause.replace("The new code's", "Its").replace("the new code", "the backend")
+        return []
+    unsaid = set(found.undetermined)
+    if {"dropped-batch", "held-out-tail"} & {finding.code for finding in found.findings}:
+        unsaid.add("validation_fraction")  # the difference in rows would repeat the finding
+    messages = [finding.message for finding in found.findings]
+    messages += [each.message for each in found.differences if each.field not in unsaid]
+    return [
+        message.replace("The new code's", "Its").replace("the new code", "the backend")
+        for message in messages
+    ]
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Why a function missed: what `check` finds of its model, on the rows that it was given."""
 
+import re
+import textwrap
 from dataclasses import replace
 from itertools import takewhile
 
@@ -15,6 +17,22 @@ from regbench_backends.registry import locate
 from regbench_backends.training.staging import stage
 from regbench_core.placement import CPU_FLOAT64
 from regbench_core.text import sentences
+
+# Other advice from `check` speaks of its own options, or of the code that follows it.
+_AS_IN_CHECK = {"not-converged", "diverged", "precision", "broadcast-loss", "collinear"}
+_ADVICE = re.compile(r"# (?!In .*, the objective is:)")
+_FOR_A_FUNCTION = {
+    "noise": "Decay the learning rate to zero over `epochs`, or use larger batches.",
+    "no-intercept": "Give the model a bias and return it, or run with --no-intercept.",
+    "regularized": "Remove any penalty, weight decay or dropout. For an L2 penalty, pass --l2.",
+    "other-loss": "Train on the mean squared error, or pass your loss with --loss.",
+    "held-out-tail": "Train on all the rows that the function is given.",
+    "scaling-mismatch": "Return a model that takes X as it was given, and predicts y as it was.",
+    "unused-columns": "Train on all the columns of X.",
+    "column-order": "Return the coefficients in the order of X's columns.",
+    "not-linear": "Remove any activation, and any features that are built from X.",
+    "constant-column": "Where you scale X, divide by 1 if a column does not vary.",
+}
 
 
 def findings_of_function(task: Task, returned: ReturnedModel) -> tuple[Finding, ...]:
@@ -40,5 +58,8 @@ def findings_of_function(task: Task, returned: ReturnedModel) -> tuple[Finding, 
 
 def _advice(finding: Finding) -> list[str]:
     """The comment that heads a remedy. The code under it would replace the function whole."""
-    lines = list(takewhile(lambda line: line.startswith("#"), finding.remedy.splitlines()))
-    return [] if lines and lines[-1].endswith(":") else lines
+    advice = _FOR_A_FUNCTION.get(finding.code, "")
+    if finding.code in _AS_IN_CHECK:
+        comment = takewhile(_ADVICE.match, finding.remedy.splitlines())
+        advice = " ".join(line[2:] for line in comment)
+    return [f"# {line}" for line in textwrap.wrap(advice, 90)]
