@@ -8,6 +8,7 @@ import pytest
 
 import regbench
 from frameworks import backends
+from regbench_backends import contract
 from regbench_backends.drift import DRIFT_LIMIT, drift, probe_rows
 from regbench_backends.on_numpy.numpy_backend import NumpyTrainer
 from regbench_backends.registry import BUILT_IN, load_backend
@@ -153,7 +154,7 @@ def backend_of(trainer):
 )
 def test_the_contract_rejects(trainer, complaint):
     with pytest.raises(AssertionError, match=complaint):
-        regbench.check_backend(backend_of(trainer))
+        contract.check_backend(backend_of(trainer))  # without the audit, which takes seconds
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])

@@ -14,7 +14,7 @@ def cell(backend="tape", seconds=1.0, *, rows=100, device="cpu", **fields):
         backend=backend,
         device=device,
         dtype="float32",
-        batch_size=32,
+        batch_size=32 if fields.get("recipe", True) else None,
         status=Status.OK,
         verdict=Verdict.MATCH,
         coef=((2.0,),),

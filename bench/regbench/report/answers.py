@@ -98,7 +98,8 @@ def _matched(run: Run) -> str:
     origins = grouped((cell for cell in ran if origin(cell)), origin)
     if len(origins) > 1:
         shares = (
-            f"{sum(map(_is_match, own)):,} of {len(own):,} {kind}" for kind, own in origins.items()
+            f"{sum(map(_is_match, own)):,} of {len(own):,} {kind}{'s' * own[0].asked.is_function}"
+            for kind, own in origins.items()
         )
         who += f"Of the cells that trained, {joined(list(shares))} matched. "
     # The verdict judges predictions, which can be right while the coefficients are not.

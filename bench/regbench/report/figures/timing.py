@@ -33,7 +33,7 @@ THROUGHPUT = SpeedMetric(
     None,
     lambda c, ref: (
         [ref.rows * c.training.epochs / time for time in c.timing.fit_s]
-        if c.training.epochs
+        if c.training.recipe and c.training.epochs  # a function may not run all its epochs
         else ()
     ),
 )

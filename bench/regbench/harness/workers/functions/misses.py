@@ -8,6 +8,7 @@ from itertools import takewhile
 from regbench.exact.rows import ArrayRows
 from regbench.findings.finding import Finding
 from regbench.findings.judged_fit import Context
+from regbench.findings.rules.noise import OTHER_ROWS
 from regbench.harness.workers.functions.calls import ReturnedModel
 from regbench.harness.workers.task import Task
 from regbench.judging.line import Line
@@ -24,8 +25,8 @@ _ADVICE = re.compile(r"# (?!In .*, the objective is:)")
 _FOR_A_FUNCTION = {
     "noise": "Decay the learning rate to zero over `epochs`, or use larger batches.",
     "no-intercept": "Give the model a bias and return it, or run with --no-intercept.",
-    "regularized": "Remove any penalty, weight decay or dropout. For an L2 penalty, pass --l2.",
-    "other-loss": "Train on the mean squared error, or pass your loss with --loss.",
+    "regularized": "Remove the penalty, weight decay or dropout, or pass yours with --l2.",
+    "other-loss": "Train on the loss that the run is judged by, or pass yours with --loss.",
     "held-out-tail": "Train on all the rows that the function is given.",
     "scaling-mismatch": "Return a model that takes X as it was given, and predicts y as it was.",
     "unused-columns": "Train on all the columns of X.",
@@ -49,11 +50,16 @@ def findings_of_function(task: Task, returned: ReturnedModel) -> tuple[Finding, 
     return tuple(
         replace(
             finding,
-            message=sentences(finding.message, not at and units),
+            message=sentences(_message(finding), not at and units),
             remedy="\n".join([*_advice(finding), "# To see what the function does:", pointer]),
         )
         for at, finding in enumerate(checked.findings)
     )
+
+
+def _message(finding: Finding) -> str:
+    """`check` allows that it was handed the wrong rows, which cannot happen in a run."""
+    return finding.message.replace(f" {OTHER_ROWS}", "")
 
 
 def _advice(finding: Finding) -> list[str]:
