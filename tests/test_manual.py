@@ -38,6 +38,22 @@ def test_the_new_backend_keeps_the_contract_and_runs(tmp_path):
     assert (done.returncode, done.stdout.count(" match ")) == (0, 12)
 
 
+def test_the_audit_guide_leads_from_a_bug_to_a_passing_test(tmp_path):
+    loop, test = blocks("audit.md", "python")
+    audit, run_test = map(shlex.split, blocks("audit.md", "sh")[:2])
+    (tmp_path / "my_loop.py").write_text(loop)
+    done = regbench(*audit[1:], cwd=tmp_path)
+    shown, printed = (
+        re.sub(r"1 part in [\d,]+", "", " ".join(text.split()))
+        for text in (blocks("audit.md", "text")[0], done.stdout)
+    )
+    assert (done.returncode, printed[: len(shown)]) == (1, shown)
+    mended = loop.replace("epochs):\n    X", "epochs):\n    y = y.reshape(-1, 1)\n    X")
+    (tmp_path / "my_loop.py").write_text(mended)
+    (tmp_path / "test_my_loop.py").write_text(test)
+    subprocess.run([sys.executable, "-m", *run_test], cwd=tmp_path, check=True)
+
+
 def test_the_suite_example(tmp_path):
     (tmp_path / "mine.toml").write_text(blocks("running.md", "toml")[0])
     done = regbench("run", "mine.toml", "--backend", "numpy", "--no-report", cwd=tmp_path)
