@@ -1,5 +1,6 @@
 """The most rows that a function takes in one step."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -13,7 +14,9 @@ from regbench.auditing.search import refitted, search
 from regbench.auditing.threshold import last_holding
 
 
-def find_batch_size(inquiry: Inquiry, fewest: int, most: int) -> None:
+def find_batch_size(
+    inquiry: Inquiry, fewest: int, most: int, rivals: Sequence[Description] = ()
+) -> None:
     """`fewest` rows are known to take one step. If `most` do, the batch is taken to be all rows."""
     feed = inquiry.best.form.feed
     if feed.batch:  # so small that the fewest rows showed it
@@ -24,7 +27,7 @@ def find_batch_size(inquiry: Inquiry, fewest: int, most: int) -> None:
     if not (inquiry.known.has_few_rows or inquiry.known.is_sized) and _drops_short_batches(inquiry):
         inquiry.add(*too_few)
         return
-    test = _OneStep(inquiry)
+    test = _OneStep(inquiry, rivals)
     rows = last_holding(test.holds, fewest, most, _likely(inquiry, most))
     inquiry.known = replace(
         inquiry.known, one_step_rows=None if rows == most else rows, is_full_batch=rows == most
@@ -65,9 +68,12 @@ def _likely(inquiry: Inquiry, most: int) -> list[int]:
 class _OneStep:
     """More rows also show what their losses are divided by, so every answer to that is kept."""
 
-    def __init__(self, inquiry: Inquiry) -> None:
+    def __init__(self, inquiry: Inquiry, rivals: Sequence[Description]) -> None:
         self.inquiry, self.longer = inquiry, list[Observation]()
-        self.accounts = self._accounts()
+        feed = inquiry.best.form.feed
+        # On three rows one scaler can pass for another, at another rate.
+        scaled = [each for each in rivals if each.form.feed.scaler != feed.scaler]
+        self.accounts = [*self._accounts(), *scaled]
 
     def _accounts(self) -> list[Description]:
         inquiry = self.inquiry

@@ -70,7 +70,7 @@ def first_forms(base: Form, known: Known) -> Iterator[Form]:
         feeds, rarer = (split, [*feeds, *rarer]) if known.tail else (feeds, [*rarer, split[0]])
     for feed, loss, optimizer in (
         *product(feeds, LOSSES if scaler else LOSSES[:-1], _COMMON_OPTIMIZERS),
-        *product(rarer, LOSSES[:3], ("sgd", "adam")),
+        *product(rarer, LOSSES[:3], ("sgd", "momentum", "adam", "rmsprop-torch")),
     ):
         yield replace(base, loss=loss, optimizer=optimizer, feed=feed)
 
@@ -108,6 +108,10 @@ def _other_steps(form: Form, known: Known) -> Iterator[Form]:
         for optimizer, shape in product(_WITH_MOMENTUM, _SHAPES):
             schedule = Schedule(shape, span="fixed" if form.schedule.span == "fixed" else "run")
             yield replace(form, optimizer=optimizer, schedule=schedule)
+    if form.schedule and form.optimizer.startswith("rmsprop"):  # with rho near 1 it is Adagrad
+        yield from (
+            replace(form, optimizer=name, schedule=None) for name in OPTIMIZERS if "adagrad" in name
+        )
     if form.l2 or form.weight_decay:
         for reach in ("coefficients", "all"):
             yield replace(form, l2=None, weight_decay=reach)

@@ -38,9 +38,12 @@ def investigate(inquiry: Inquiry, epochs: int) -> Confirmed:
         if not _turn_to_half_precision(inquiry):
             raise
         inquiry.begin()
-    _decide(inquiry, calls=3)  # steps can only be counted once one step is known well
+    rivals = _decide(inquiry, calls=3)  # steps can only be counted once one step is known well
     most = MANY_ROWS
-    find_batch_size(inquiry, inquiry.contact.smallest.rows, most)
+    other_forms = [
+        rival.description for rival in rivals if not (rival.held or rival.is_hidden_part)
+    ]
+    find_batch_size(inquiry, inquiry.contact.smallest.rows, most, other_forms)
     _try_each(inquiry, _varied_rows(inquiry))
     # A broadcast loss takes memory for the square of the rows.
     if inquiry.known.is_full_batch and inquiry.best.form.feed.pairing != "broadcast":
@@ -90,10 +93,12 @@ def _varied_rows(inquiry: Inquiry) -> Iterator[Design]:
 
 
 def _several_batches(inquiry: Inquiry) -> Iterator[Design]:
+    base, rows = _base(inquiry), _uneven_rows(inquiry)
     if not inquiry.known.is_full_batch:
-        base, rows = _base(inquiry), _uneven_rows(inquiry)
         yield replace(base, layout=inquiry.even_layout, rows=rows, epochs=3, error=-4.0)
         yield replace(base, layout="varied", rows=rows, epochs=2)
+    if inquiry.best.form.feed.last != "kept":  # few enough orders to prove the fault exactly
+        yield replace(base, layout="odd-one", rows=_one_step_rows(inquiry) + 1, epochs=1)
 
 
 def _uneven_rows(inquiry: Inquiry) -> int:

@@ -36,7 +36,7 @@ _GUESSES = {
     "decay_steps": (3, 10, 30, 100, 300, 1000),
 }
 # These are fitted as log(1 − value), up to the given value, and the rest as their logarithm.
-_NEAR_ONE = {"momentum": 0.9995, "beta_1": 0.995, "beta_2": 1 - 1e-6, "decay": 1 - 1e-9}
+_NEAR_ONE = {"momentum": 0.9995, "beta_1": 0.995, "beta_2": 0.99995, "decay": 1 - 1e-9}
 _IN_GRADIENT_UNITS = ("l2", "l1", "clip", "epsilon")
 # Past these an optimizer only mimics another: Adam with a huge ε is SGD with momentum.
 _HIGHEST = dict.fromkeys(("momentum", "beta_1", "decay", "floor"), 0.0) | {

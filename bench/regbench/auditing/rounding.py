@@ -12,7 +12,7 @@ STEP = 2e-5
 
 def unit_of_sums(products: str, rows: Array) -> Array:
     """Equal rows, added one by one in float32, round the same way each time."""
-    return np.asarray(np.maximum(resolution(products), STORED * (1 + rows / 64)))
+    return np.asarray(np.maximum(resolution(products), STORED * (1 + rows / 12)))
 
 
 class Rounding:

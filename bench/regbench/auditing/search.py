@@ -75,9 +75,8 @@ def _fits(
     short = short_part(evidence, near)
     rough = [_roughly(near, form, short) for form in forms]
     if short is not evidence and reproduces(near, short):  # the long ones must choose
-        fitters = [
-            Fitter(e.description.form, evidence) for e in rough if e.misfit < short.weights.size
-        ]
+        limit = min(each.misfit for each in rough) + short.weights.size
+        fitters = [Fitter(e.description.form, evidence) for e in rough if e.misfit < limit]
         rough, short = [each.fit(each.guess(near), rounds=0) for each in fitters], evidence
     rough.sort(key=lambda each: _score(each) - (each.cost - each.misfit) * 0.8)
     for each in rough[:_FITTED_IN_A_ROUND]:
