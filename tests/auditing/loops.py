@@ -28,4 +28,18 @@ def loop(rate=0.05, batch=32, *, seed=0, momentum=0.0, factor=1.0, l2=0.0, fault
     return train
 
 
+def batched(batches, slope=lambda errors: 2 * errors):
+    """`batches(random, rows)` gives an epoch's."""
+
+    def train(X, y, epochs):
+        random, weights = np.random.default_rng(0), np.full(X.shape[1] + 1, 0.5)
+        rows = np.column_stack([X, np.ones(len(X))])
+        for _ in range(epochs):
+            for batch in batches(random, len(y)):
+                weights -= 0.05 * slope(rows[batch] @ weights - y[batch]) @ rows[batch] / len(batch)
+        return weights[:-1], weights[-1]
+
+    return train
+
+
 sound, halved, stale = loop(), loop(factor=0.5), loop(fault="stale-gradients")

@@ -3,7 +3,7 @@ import time
 
 import numpy as np
 import pytest
-from loops import loop, sound
+from loops import batched, loop, sound
 from sklearn.linear_model import SGDRegressor
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -119,6 +119,36 @@ def test_the_callers_random_state_is_kept():
     assert draws() == after
 
 
+@pytest.mark.parametrize("count", [lambda n: max(n // 32, 1), lambda n: -(-n // 32)])
+def test_batches_of_nearly_equal_size_drop_nothing(count):
+    found = described(batched(lambda random, n: np.array_split(random.permutation(n), count(n))))
+    assert (found.evens_batches, found.drops_last_batch) == (True, False)
+
+
+def test_batches_that_are_each_drawn_afresh_do_not_pass_for_a_shuffle():
+    def drawn(random, n):
+        return [random.permutation(n)[:32] for _ in range(0, n, 32)]
+
+    found = regbench.audit(batched(drawn))
+    assert (found.explained, found.findings) == (False, ())
+
+
+def test_the_first_rows_held_out_are_not_a_random_split():
+    def train(X, y, epochs):
+        return sound(X[len(X) // 4 :], y[len(X) // 4 :], epochs)
+
+    found = described(train, allow="held-out-tail")
+    assert (found.held_out, found.validation_fraction) == ("first", 0.25)
+
+
+def test_two_steps_of_a_loss_with_a_constant_slope_are_not_one_on_two_replicas():
+    def in_order(random, n):
+        return np.split(np.arange(n), range(16, n, 16))
+
+    found = regbench.assert_trains(batched(in_order, slope=np.sign))
+    assert (found.loss, found.reduction, found.batch_size) == ("mae", "mean", 16)
+
+
 def raises(X, y, epochs):
     return {}["rate"]
 
@@ -129,6 +159,7 @@ def raises(X, y, epochs):
         (raises, "KeyError at test_awkward_code.py, line"),
         (lambda X, y, epochs: None, "return model"),
         (lambda X, y, epochs: exit(3), "SystemExit"),
+        (lambda X, y, epochs: sound(X, y, epochs - 1), "not once fewer"),
         (lambda X, y, epochs: sound(X, y, 5), "whatever `epochs` is"),
         (lambda X, y, epochs: sound(X, np.ones(len(X)), epochs), "whatever y is"),
         (lambda X, y, epochs: loop(seed=time.time_ns())(X, y, epochs), "no call can be replayed"),

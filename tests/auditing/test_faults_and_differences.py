@@ -96,7 +96,7 @@ def test_a_halved_loss_halves_the_steps():
         ({"batch_size": 33}, ["batch_size"]),
         ({"scaling": "features"}, ["scaling"]),
         ({"validation_fraction": 0.1}, ["validation_fraction"]),
-        ({"fit_intercept": False}, ["scaling"]),
+        ({"fit_intercept": False}, ["fit_intercept"]),
     ],
 )
 def test_against_a_recipe(changes, fields):

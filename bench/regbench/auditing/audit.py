@@ -21,7 +21,11 @@ from regbench_backends.recipe import Recipe
 from regbench_core.errors import UsageError, unknown
 
 LONGEST_PROBE = 64  # epochs
-_NEEDED = ("loss", "optimizer", "learning_rate", "schedule", "batch_size")
+# Two functions may pass without these: they are tiny, have no effect, or lie beyond the probes.
+_INESSENTIAL = (
+    *("convention", "epsilon", "beta_2", "initial_accumulator"),
+    *("evens_batches", "decay_steps", "final_fraction"),
+)
 
 
 class Options(TypedDict, total=False):
@@ -108,8 +112,10 @@ def compared(new: Audit, old: Settings, name: str) -> Audit:
     is_function = isinstance(old, Audit)
     listed = list(differences(Sides(new, old, "the old one" if is_function else name)))
     for field in dict.fromkeys((*new.undetermined, *getattr(old, "undetermined", ()))):
+        if field in ("reduction", "replicas"):  # the limits of each audit speak of that
+            continue
         message = f"It is not known whether they agree on {wording.named(field)}."
-        listed.append(Difference("unknown", message, matters=field in _NEEDED))
+        listed.append(Difference("unknown", message, matters=field not in _INESSENTIAL))
     return replace(
         new,
         like=name,

@@ -1,5 +1,6 @@
 """The most rows that a function takes in one step."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
@@ -7,9 +8,9 @@ from itertools import product
 from regbench.auditing.catalogue import REDUCTIONS, batchings, neighbours
 from regbench.auditing.contact import MANY_ROWS
 from regbench.auditing.description import Description, Holdout
-from regbench.auditing.evidence import misses, reproduces
+from regbench.auditing.evidence import Evidence, misses, reproduces
 from regbench.auditing.inquiry import Inquiry
-from regbench.auditing.probe import Observation
+from regbench.auditing.probe import Observation, Probe
 from regbench.auditing.search import refitted, search
 from regbench.auditing.threshold import last_holding
 
@@ -76,59 +77,71 @@ class _OneStep:
         self.accounts = [*self._accounts(), *scaled]
 
     def _accounts(self) -> list[Description]:
-        inquiry = self.inquiry
-        best, tail = inquiry.best, inquiry.known.tail
-        holdouts = [
-            best.form.feed.holdout,
-            *(Holdout(tail, rounds_up=up) for up in (False, True) if tail),
-        ]
+        best, tail = self.inquiry.best, self.inquiry.known.tail
+        tails = [Holdout(tail, rounds_up=up) for up in (False, True) if tail]
         forms = dict.fromkeys(
             best.form.fed(reduction=reduction, holdout=holdout)
-            for reduction, holdout in product((best.form.feed.reduction, *REDUCTIONS), holdouts)
+            for reduction in (best.form.feed.reduction, *REDUCTIONS)
+            for holdout in (best.form.feed.holdout, *tails)
         )
-        return [found for form in forms if (found := refitted(best, form, inquiry.evidence))] or [
-            best
-        ]
+        found = (refitted(best, form, self.inquiry.evidence) for form in forms)
+        return [each for each in found if each] or [best]
 
     def holds(self, rows: int) -> bool:
-        inquiry, first = self.inquiry, self.accounts[0]
-        used = first.form.feed.used(rows)
-        # Under a sum, several steps add up to nearly one, so that needs the more telling probe.
-        inquiry.best = next(
-            (a for a in self.accounts if a.form.feed.reduction.kind == "sum"), first
+        inquiry, several = self.inquiry, self._in_several_steps(rows)
+        seen = inquiry.observe(self._probe(rows, several))
+        evidence, alone = inquiry.evidence.added(seen), inquiry.evidence.of(seen)
+        one, more = (
+            min(misses(each, alone)[0].of_movement for each in some)
+            for some in (self.accounts, several)
         )
-        rivals = [
-            replace(each, form=each.form.fed(batch=max(size, 1)))
-            for each in dict.fromkeys((inquiry.best, first))
-            for size in (used - 1, used // 2)
+        if rows > MANY_ROWS and one < more / 3:  # such sums round too much to ask for more
+            return True
+        left = [found for each in self.accounts if (found := refitted(each, each.form, evidence))]
+        if not left and one < more / 3:  # it may be the step that is wrong, and not their number
+            left = self._mended(evidence)
+        # Where the gradient hardly changes, several steps on a mean pass for one on a sum.
+        plainest = min((each.form.complexity for each in left), default=math.inf)
+        is_several = any(
+            e.form.complexity < plainest and not e.form.feed.shuffled and reproduces(e, alone)
+            for e in several
+        )
+        if is_several or not left:
+            self.longer.append(seen)
+            return False
+        self.accounts, inquiry.evidence = left, evidence
+        return True
+
+    def _in_several_steps(self, rows: int) -> list[Description]:
+        """The first of each reduction that matters, with two batches and with a row to each."""
+        kinds = {each.form.feed.reduction.kind: each for each in reversed(self.accounts)}
+        plain = [kinds[kind] for kind in ("mean", "sum") if kind in kinds] or self.accounts[:1]
+        used = plain[0].form.feed.used(rows)
+        sizes = {max(size, 1) for size in (used - 1, *(used // n for n in (2, 3, 4, 8)))}
+        sizes |= {1} if used <= 64 else set()
+        return [
+            replace(each, form=each.form.fed(batch=size))
+            for each in plain
+            for size in sorted(sizes, reverse=True)
         ]
+
+    def _probe(self, rows: int, several: list[Description]) -> Probe:
+        """It must tell one step from several, whichever of them is true."""
+        inquiry, first = self.inquiry, self.accounts[0]
         shape = replace(inquiry.contact.smallest, layout=inquiry.even_layout, rows=rows)
         probes = [inquiry.built(replace(shape, error=1.5)), *inquiry.draws([shape], 12)]
-        others = [each for each in self.accounts[:2] if each is not inquiry.best]
-        seen = inquiry.observe(inquiry.most_telling(probes, [*rivals, *others])[0])
-        evidence = inquiry.evidence.added(seen)
-        left = [found for each in self.accounts if (found := refitted(each, each.form, evidence))]
-        if not left and self._is_nearly_one_step(seen, rivals):
-            found = search(first, neighbours(first.form, inquiry.known), evidence, inquiry.known)
-            feed = found.form.feed  # a freer one could pass for any number of steps
-            if not (
-                feed.batch or feed.freedom > first.form.feed.freedom or feed.pairing == "misaligned"
-            ) and reproduces(found, evidence):
-                inquiry.best, inquiry.evidence = found, evidence
-                left = self._accounts()
-        if left:
-            self.accounts = left
-            if rows <= MANY_ROWS:  # more would only slow every later replay
-                inquiry.evidence = evidence
-        else:
-            self.longer.append(seen)
-        return bool(left)
+        two_steps = [each for each in several if each.form.feed.batch == several[0].form.feed.batch]
+        scores = inquiry.telling(probes, first, [several[0], *self.accounts[1:]])
+        for truth in dict.fromkeys((*two_steps, several[-1])):
+            scores = scores + inquiry.telling(probes, truth, self.accounts)
+        return probes[int(scores.argmax())]
 
-    def _is_nearly_one_step(self, seen: Observation, two_steps: list[Description]) -> bool:
-        """Then it may be the description of the step that is wrong, and not their number."""
-        alone = self.inquiry.evidence.of(seen)
-        one, two = (
-            min(misses(each, alone)[0].of_movement for each in some)
-            for some in (self.accounts, two_steps)
-        )
-        return bool(one < two / 3)
+    def _mended(self, evidence: Evidence) -> list[Description]:
+        inquiry, first = self.inquiry, self.accounts[0]
+        found = search(first, neighbours(first.form, inquiry.known), evidence, inquiry.known)
+        feed = found.form.feed  # a freer one could pass for any number of steps
+        is_freer = feed.freedom > first.form.feed.freedom or feed.pairing == "misaligned"
+        if feed.batch or is_freer or not reproduces(found, evidence):
+            return []
+        inquiry.best, inquiry.evidence = found, evidence
+        return self._accounts()

@@ -38,6 +38,7 @@ _SCHEDULES = tuple(
     each for shape in _SHAPES for each in (Schedule(shape, span="fixed"), Schedule(shape))
 )
 _SCALERS: tuple[Any, ...] = ("standard", "sample-standard", "min-max", "max-abs", "max", "centre")
+_PLACES: tuple[Any, ...] = ("last", "first", "random")
 _FRACTIONS = (0.2, 0.25, 0.1, 0.15, 0.3, 0.33, 1 / 3, 0.4, 0.5, 0.05)
 
 
@@ -65,7 +66,9 @@ def first_forms(base: Form, known: Known) -> Iterator[Form]:
             replace(base.feed, pairing="broadcast"),
             *[replace(base.feed, batch=1)] * known.has_few_rows,
         ]
-        held = replace(base.feed, holdout=Holdout(known.tail or 0.2, at_random=not known.tail))
+        held = replace(
+            base.feed, holdout=Holdout(known.tail or 0.2, "last" if known.tail else "random")
+        )
         split = [replace(held, scaler=replace(scaler, after_holdout=True)), held]
         feeds, rarer = (split, [*feeds, *rarer]) if known.tail else (feeds, [*rarer, split[0]])
     for feed, loss, optimizer in (
@@ -92,7 +95,7 @@ def _other_steps(form: Form, known: Known) -> Iterator[Form]:
         "l1": (None, "coefficients", "all"),
         "weight_decay": (None, "coefficients", "all"),
         "clip": (None, "value", "norm", "global-norm"),
-        "stale": (None, "raw", *["clipped"] * bool(form.clip)),
+        "stale": (None, "raw", *["clipped"] * bool(form.clip), *["epoch"] * bool(form.feed.batch)),
         "frozen": (
             (),
             known.still,
@@ -112,6 +115,10 @@ def _other_steps(form: Form, known: Known) -> Iterator[Form]:
         yield from (
             replace(form, optimizer=name, schedule=None) for name in OPTIMIZERS if "adagrad" in name
         )
+    if not form.schedule and form.optimizer.startswith(("rmsprop", "adagrad")):
+        # Their steps shrink by themselves, as those of the others do under a schedule.
+        for optimizer, schedule in product(("adam", "rmsprop-torch"), _SCHEDULES[1:5]):
+            yield replace(form, optimizer=optimizer, schedule=schedule)
     if form.l2 or form.weight_decay:
         for reach in ("coefficients", "all"):
             yield replace(form, l2=None, weight_decay=reach)
@@ -145,11 +152,11 @@ def _other_feeds(feed: Feed, known: Known) -> Iterator[Feed]:
     if known.is_sized or known.may_scale:
         for holdout in _holdouts(feed, known):
             held = replace(feed, holdout=holdout)
-            yield from (
-                batchings(held, known)
-                if holdout == feed.holdout
-                else list(batchings(held, known))[:1]
-            )
+            if holdout == feed.holdout:
+                yield from batchings(held, known)
+            else:  # a wrong count of rows may have passed for a dropped batch
+                yield next(batchings(held, known))
+                yield next(batchings(replace(held, last="kept"), known))
     if feed.batch:
         yield replace(feed, shuffled=not feed.shuffled)
     if known.may_scale:
@@ -162,7 +169,7 @@ def _other_feeds(feed: Feed, known: Known) -> Iterator[Feed]:
         if not feed.holdout:  # as `train_test_split` and then `StandardScaler` do
             after = replace(scaler, after_holdout=True)
             yield next(
-                batchings(replace(feed, holdout=Holdout(0.2, at_random=True), scaler=after), known)
+                batchings(replace(feed, holdout=Holdout(0.2, "random"), scaler=after), known)
             )
 
 
@@ -173,7 +180,7 @@ def _holdouts(feed: Feed, known: Known) -> Iterator[Holdout | None]:
         if known.tail:
             yield Holdout(known.tail, rounds_up=rounds_up)
         for fraction in _FRACTIONS if known.is_sized and not known.tail else _FRACTIONS[:1]:
-            yield from (Holdout(fraction, at_random, rounds_up) for at_random in (False, True))
+            yield from (Holdout(fraction, where, rounds_up) for where in _PLACES)
 
 
 def batchings(feed: Feed, known: Known) -> Iterator[Feed]:
@@ -185,9 +192,10 @@ def batchings(feed: Feed, known: Known) -> Iterator[Feed]:
                 yield replace(feed, batch=batch, shuffled=shuffled and bool(batch))
         return
     most = max(feed.used(known.one_step_rows), 1)
-    sizes = [(most, "kept"), (most, "dropped"), (most, "dropped-unless-alone")]
+    sizes = [(most, "kept"), (most, "evened"), (most, "dropped"), (most, "dropped-unless-alone")]
     sizes += [
-        ((most + 1) // 2, last) for last in ("dropped", "dropped-unless-alone", "always-dropped")
+        ((most + 1) // 2, last)
+        for last in ("spread", "dropped", "dropped-unless-alone", "always-dropped")
     ]
     sizes += [(max(most - 1, 1), "always-dropped")]
     for batch, last in sorted(sizes, key=lambda size: size[1] != feed.last):

@@ -67,16 +67,28 @@ def differences(sides: Sides) -> Iterator[Difference]:
             "schedule",
             "The schedules differ.",
             wording.schedule,
-            ("schedule_unit", "spans_run", "decay_steps", "decay_rate", "final_fraction"),
+            (
+                "schedule_unit",
+                "spans_run",
+                "decay_steps",
+                "steps_to_zero",
+                "decay_rate",
+                "final_fraction",
+            ),
         ),
         ("l2", "The penalties differ.", wording.penalty, ("l1", "weight_decay", "penalises_bias")),
         ("clipping", "The clipping differs.", wording.clipping, ("clip_limit",)),
         ("batch_size", "The batches differ.", wording.batches, ()),
         ("validation_fraction", "The rows differ.", wording.rows, ("drops_last_batch", "held_out")),
-        ("scaling", "The inputs differ.", wording.inputs, ("scales_targets", "fit_intercept")),
+        ("scaling", "The inputs differ.", wording.inputs, ("scales_targets",)),
+        ("fit_intercept", "The biases differ.", wording.bias, ()),
     ):
         if even.differ_in(field, *names):
             yield sides.contrast(field, label, phrase)
+    if sides.differ_in("evens_batches") and not sides.differ_in("batch_size"):
+        yield replace(
+            sides.contrast("evens_batches", "The batches differ.", wording.batches), matters=False
+        )
     if sides.differ_in("precision"):
         message = (
             f"The new code computes in {new.precision}, and {sides.old_name} in {old.precision}."
@@ -143,7 +155,10 @@ def _of_steps(sides: Sides, even: Sides) -> Iterator[Difference]:
         for side, name in ((sides.new, "the new code"), (sides.old, sides.old_name))
     ]
     hint = ""
-    if sides.new.optimizer == "sgd" and _factor(sides.new) == _factor(sides.old):
+    is_whole = any(
+        not differ(max(ratio, 1 / ratio), float(n), sides.tolerance) for n in range(2, 9)
+    )
+    if is_whole and sides.new.optimizer == "sgd" and _factor(sides.new) == _factor(sides.old):
         hint = (
             " If both set the same rate, one of them scales its loss: by ½, as tf.nn.l2_loss does, "
             "or by the number of replicas."

@@ -82,7 +82,9 @@ def _has_no_bias(inquiry: Inquiry, accepted: Acceptance) -> bool:
 
 def _worth_saying(undetermined: tuple[str, ...], form: Form) -> Iterator[str]:
     """Some choices make no difference at all to this function."""
-    idle = {"reduction", "replicas", "shuffles"}
+    idle = {"replicas", "shuffles"}
+    if form.feed.batch == 1:
+        idle |= {"reduction", "evens_batches"}
     if form.feed.batch is None:
         idle.add("schedule_unit")
     if not form.schedule and form.optimizer.startswith(("momentum", "nesterov")):
@@ -97,7 +99,7 @@ def _limits(inquiry: Inquiry, confirmed: Confirmed, undetermined: tuple[str, ...
         "so a change that comes later would not have shown."
     )
     if inquiry.known.is_full_batch:
-        yield f"Nor would a batch size of {confirmed.most_rows:,} or more."
+        yield f"The largest probe had {confirmed.most_rows:,} rows, all taken in one batch."
     hidden: dict[tuple[str, ...], str] = {}
     for rival in confirmed.rivals:
         if rival.is_hidden_part:
@@ -145,7 +147,7 @@ def unexplained(inquiry: Inquiry, accepted: Acceptance) -> Audit:
         f"shown below, and is not what the function does: it misses {len(missed)} of "
         f"{len(observations)} probes, which are small sets of made-up rows. After "
         f"{worst} it is off by {wording.share(missed[worst])} of the "
-        "weights' movement."
+        "distance that the weights moved."
     )
     if not inquiry.known.is_sized and _ignores_epochs(inquiry):
         return obstructed(inquiry.subject, obstacles.IGNORES_EPOCHS)

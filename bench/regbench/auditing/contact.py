@@ -182,7 +182,7 @@ def make_contact(
                 returns_scaler=layout == "varied" and not keeps,
                 tail=_unused_tail(subject, seen) if rows <= 4 else None,
             )
-    raise Obstacle(obstacles.NEVER_FINITE)
+    raise Obstacle(obstacles.NO_FIRST_STEP)
 
 
 class _FewestRows:

@@ -7,7 +7,6 @@ import numpy as np
 
 from regbench.auditing.batch_size import find_batch_size
 from regbench.auditing.contact import MANY_ROWS, same
-from regbench.auditing.description import Description
 from regbench.auditing.designs import Design
 from regbench.auditing.evidence import expected, misses
 from regbench.auditing.inquiry import Inquiry, NotReproduced
@@ -97,8 +96,14 @@ def _several_batches(inquiry: Inquiry) -> Iterator[Design]:
     if not inquiry.known.is_full_batch:
         yield replace(base, layout=inquiry.even_layout, rows=rows, epochs=3, error=-4.0)
         yield replace(base, layout="varied", rows=rows, epochs=2)
-    if inquiry.best.form.feed.last != "kept":  # few enough orders to prove the fault exactly
-        yield replace(base, layout="odd-one", rows=_one_step_rows(inquiry) + 1, epochs=1)
+    if not inquiry.known.is_full_batch:
+        yield _one_odd_row(inquiry, rows)
+
+
+def _one_odd_row(inquiry: Inquiry, rows: int) -> Design:
+    """Under any shuffle, this shows whether a row counts once in each epoch, and how much."""
+    epochs = 1 if inquiry.best.form.feed.pairing == "misaligned" else 3
+    return replace(_base(inquiry), layout="odd-one", rows=rows, epochs=epochs)
 
 
 def _uneven_rows(inquiry: Inquiry) -> int:
@@ -113,16 +118,13 @@ def _try_each(inquiry: Inquiry, designs: Iterator[Design]) -> None:
 
 
 def _sharpest(inquiry: Inquiry, design: Design) -> Probe:
-    """The design as it is, or one of its shape that is better at showing a wrong rate."""
+    """The design as it is, or one of its shape that is better at showing a wrong rate or batch."""
+    best, share = inquiry.best, 2 * margin(inquiry.evidence.is_coarse)
+    rivals = [best.with_values(learning_rate=best.values["learning_rate"] * (1 + share))]
+    if design.layout == "odd-one" and (batch := best.form.feed.batch):
+        rivals.append(replace(best, form=best.form.fed(batch=batch + 1 + batch // 16)))
     probes = [inquiry.built(design), *inquiry.draws([design], 0 if design.is_gentle else 5)]
-    return inquiry.most_telling(probes, [_faster(inquiry)])[0]
-
-
-def _faster(inquiry: Inquiry) -> Description:
-    rate = inquiry.best.values["learning_rate"]
-    return inquiry.best.with_values(
-        learning_rate=rate * (1 + 2 * margin(inquiry.evidence.is_coarse))
-    )
+    return probes[int(inquiry.telling(probes, best, rivals).argmax())]
 
 
 def _long_runs(inquiry: Inquiry, epochs: int) -> Iterator[Design]:
@@ -167,10 +169,10 @@ def _decide(inquiry: Inquiry, calls: int) -> list[Rival]:
         if not rivals or inquiry.subject.calls >= MOST_CALLS - _CALLS_TO_CONFIRM:
             break
         probes = inquiry.draws(list(_deciding_shapes(inquiry)), 12)
-        probe, ruled_out = inquiry.most_telling(probes, [rival.description for rival in rivals])
-        if not ruled_out:
+        scores = inquiry.telling(probes, inquiry.best, [rival.description for rival in rivals])
+        if scores.max() < 1:
             break
-        stood = inquiry.add(inquiry.observe(probe))
+        stood = inquiry.add(inquiry.observe(probes[int(scores.argmax())]))
         rivals = still_standing(rivals, inquiry) if stood else rivals_of(inquiry)
     inquiry.polish()
     return rivals
@@ -187,6 +189,8 @@ def _deciding_shapes(inquiry: Inquiry) -> Iterator[Design]:
     if not inquiry.known.is_full_batch:
         yield replace(base, layout=inquiry.even_layout, rows=_uneven_rows(inquiry), epochs=3)
         yield replace(base, layout="odd-one", rows=max(most + 1, base.rows), epochs=1)
+        if inquiry.best.form.feed.holdout:  # a count of many steps shows the share that is held
+            yield replace(base, layout=inquiry.even_layout, rows=20 * most + 1, epochs=1)
     yield replace(base, epochs=24)
 
 
@@ -196,7 +200,7 @@ def _fresh_probes(inquiry: Inquiry) -> Iterator[Probe]:
     designs = [
         replace(base, epochs=7, error=-3.0),
         replace(varied, rows=max(min(most, 13), base.rows), epochs=5, error=0.6),
-        replace(varied, rows=_uneven_rows(inquiry) + 1, epochs=3, error=2.0),
+        _one_odd_row(inquiry, _uneven_rows(inquiry) + 1),
     ]
     return (_sharpest(inquiry, design) for design in designs)
 

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Literal, Self
 
-LastBatch = Literal["kept", "dropped", "dropped-unless-alone", "always-dropped"]
+# What becomes of the rows that fill no whole batch. `np.array_split` evens the batches out, over
+# one batch more (`evened`) or over the whole ones (`spread`).
+LastBatch = Literal["kept", "evened", "spread", "dropped", "dropped-unless-alone", "always-dropped"]
 Reach = Literal["coefficients", "all"]
 Values = Mapping[str, Any]  # floats, or in a replay one array of trial values for each name
 
@@ -48,8 +51,12 @@ class Schedule:
 @dataclass(frozen=True)
 class Holdout:
     fraction: float
-    at_random: bool = False  # or else the last rows
+    where: Literal["last", "first", "random"] = "last"
     rounds_up: bool = False  # the count of rows that are trained on
+
+    @property
+    def at_random(self) -> bool:
+        return self.where == "random"
 
     def used(self, rows: int) -> int:
         if self.rounds_up:
@@ -86,6 +93,10 @@ class Feed:
     scaler: Scaler | None = None
 
     @property
+    def drops(self) -> bool:
+        return "dropped" in self.last
+
+    @property
     def freedom(self) -> int:
         """A random choice of rows includes the fixed one, so no probe could rule it out."""
         return self.shuffled + bool(self.holdout and self.holdout.at_random)
@@ -99,10 +110,15 @@ class Feed:
         size = self.batch or max(used, 1)
         count = {
             "kept": math.ceil(used / size),
+            "evened": math.ceil(used / size),
+            "spread": max(used // size, min(used, 1)),
             "dropped": used // size,
             "dropped-unless-alone": max(used // size, min(used, 1)),
             "always-dropped": math.ceil(used / size) - 1,
         }[self.last]
+        if self.last in ("evened", "spread") and count:
+            ends = [at * (used // count) + min(at, used % count) for at in range(count + 1)]
+            return [slice(*pair) for pair in pairwise(ends)]
         return [slice(at * size, min((at + 1) * size, used)) for at in range(count)]
 
 
@@ -117,7 +133,7 @@ class Form:
     l1: Reach | None = None
     weight_decay: Reach | None = None  # decoupled from the gradient, as in AdamW
     clip: Literal["value", "norm", "global-norm"] | None = None
-    stale: Literal["raw", "clipped"] | None = None  # gradients that are never cleared
+    stale: Literal["raw", "clipped", "epoch"] | None = None  # gradients that are not cleared
     frozen: tuple[int, ...] = ()  # places among the weights
     feed: Feed = Feed()
     # AMSGrad is not in the catalogue, but is so like Adam that only a chosen probe refutes it.
@@ -140,9 +156,10 @@ class Form:
     def complexity(self) -> float:
         """Of two forms that both replay, the lower wins. So no needless fault is named."""
         feed, scaler = self.feed, self.feed.scaler
-        faults = (self.stale, self.frozen, feed.holdout, feed.last != "kept")
+        faults = (self.stale, self.frozen, feed.holdout, feed.drops)
         twists = (
             feed.shuffled,
+            feed.last != "kept",
             feed.reduction.kind != "mean",
             feed.reduction.kind not in ("mean", "sum"),
             self.loss in ("rmse", "log-cosh"),

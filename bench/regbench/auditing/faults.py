@@ -11,7 +11,7 @@ import numpy as np
 from regbench.auditing.description import Description, Form
 from regbench.auditing.evidence import Evidence, misses
 from regbench.auditing.subject import Train
-from regbench.auditing.wording import share
+from regbench.auditing.wording import HELD_OUT, share
 from regbench.findings.finding import Finding
 from regbench_core.text import counted, joined, printable
 
@@ -40,7 +40,10 @@ def faults_in(form: Form, features: int) -> Iterator[Fault]:
         yield Fault(
             "stale-gradients",
             replace(form, stale=None),
-            "Gradients are never cleared, so each step uses the sum of all the gradients so far.",
+            "Gradients are cleared only once in each epoch, so each step uses the sum of the "
+            "epoch's gradients so far."
+            if form.stale == "epoch"
+            else "Gradients are never cleared, so each step uses the sum of all of them so far.",
             "# Clear the gradients in every step, before the new ones are worked out. In PyTorch:\n"
             "optimizer.zero_grad()",
             (r"\.backward\(", r"grad\w*.*\+=|\b[dg]_?[wW]\w* *\+=|assign_add"),
@@ -52,8 +55,8 @@ def faults_in(form: Form, features: int) -> Iterator[Fault]:
             "The loss compares every prediction with every target in the batch, as happens when "
             "the shapes (n, 1) and (n,) broadcast to (n, n). Training then learns only the "
             "centre of y, and drives the coefficients to 0.",
-            "# Give the targets the shape of the predictions, before the loss:\n"
-            "y = y.reshape(-1, 1)",
+            "# Give the targets and the predictions the same shape, before the loss:\n"
+            "y = y.reshape(-1, 1)  # or y.reshape(-1), if the predictions have the shape (n,)",
             (r"(loss|cost|err)\w*.*( - |, )y", r" - y|\by\w* - ", r"(loss|cost) *="),
         )
     if feed.pairing == "misaligned":
@@ -65,7 +68,7 @@ def faults_in(form: Form, features: int) -> Iterator[Fault]:
             "order = np.random.permutation(len(X))\nX, y = X[order], y[order]",
             (r"shuffle\(|permutation\(|randperm\(",),
         )
-    if feed.last != "kept":
+    if feed.drops:
         batch = counted(feed.batch or 0, "row")
         when = (
             "even when it is full"
@@ -84,15 +87,15 @@ def faults_in(form: Form, features: int) -> Iterator[Fault]:
     if form.frozen:
         yield frozen(form, features)
     if feed.holdout:
-        which = "a random" if feed.holdout.at_random else "the last"
+        part = f"{HELD_OUT[feed.holdout.where]} {100 * feed.holdout.fraction:.3g}%"
         yield Fault(
             "held-out-tail",
             form.fed(holdout=None),
-            f"It never trains on {which} {100 * feed.holdout.fraction:.3g}% of the rows.",
+            f"It never trains on {part} of the rows.",
             "# To train on every row, remove the split. If it is meant, say so with\n"
             '# allow="held-out-tail", or --allow held-out-tail from the shell.',
             (
-                r"validation_split|train_test_split|random_split",
+                r"validation_split|(train_test_split|random_split)\(",
                 r"\[ *:-?\w+ *\]",
                 r"0\.\d+ *\* *(len|n\b)",
             ),
@@ -105,7 +108,7 @@ def frozen(form: Form, features: int) -> Fault:
         advice = (
             "# Apply the gradients, at a rate above 0, to the model that is returned. If short\n"
             "# batches are dropped, check that the batch size is under 4,096. In PyTorch:\n"
-            "optimizer.step()"
+            "optimizer.zero_grad()\nloss.backward()\noptimizer.step()  # in this order"
         )
     else:
         names = [f"the coefficient of X[:, {at}]" for at in form.frozen if at < features]
@@ -113,9 +116,10 @@ def frozen(form: Form, features: int) -> Fault:
         names += ["the bias"] * (features in form.frozen)
         statement = f"Training never moves {joined(names)}, while it does move the other weights."
         advice = (
-            "# Every variable must be trainable, watched by the tape and handed to the optimizer.\n"
+            "# Every weight must be trainable, get a gradient, and be updated in each step.\n"
             + "# If no bias is meant, build the model without one, or return (coef, None).\n"
             * (features in form.frozen)
+            + "# With a GradientTape, for instance:\n"
             + "optimizer.apply_gradients(zip(gradients, [kernel, bias]))"
         )
     suspects = (
@@ -139,7 +143,7 @@ def evidence_for(fault: Fault, best: Description, evidence: Evidence) -> str | N
     probe, near, far = max(telling, key=lambda each: min(each[2], 1) - each[1])
     return (
         f"After {probe}, a replay with this fault gives the function's weights to {share(near)}, "
-        f"and one without it misses by {share(far)} of their movement."
+        f"and one without it is off by {share(far)} of the distance that they moved."
     )
 
 

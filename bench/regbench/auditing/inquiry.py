@@ -153,22 +153,20 @@ class Inquiry:
         ]
         return [self.built(next(stream)) for stream in streams for _ in range(each)]
 
-    def most_telling(
-        self, probes: Sequence[Probe], rivals: Sequence[Description]
-    ) -> tuple[Probe, int]:
-        """The probe that would rule out the most rivals if the description is right, and how many.
+    def telling(
+        self, probes: Sequence[Probe], truth: Description, rivals: Sequence[Description]
+    ) -> Array:
+        """How many rivals each probe would rule out, with a fraction added for how clearly.
 
-        Of equals the first is taken. None is taken on which the weights would run wild.
+        A probe on which the weights would run wild gets less than 0.
         """
         unseen = np.zeros(self.features + 1)
         planned = self.evidence.of(
             *(Observation(p, unseen, self._start_of(p.rows)) for p in probes)
         )
-        foreseen = expected(self.best, planned)
+        foreseen = expected(truth, planned)
         beyond = np.array(
             [[each.beyond_rounding for each in misses(rival, foreseen)] for rival in rivals]
         )
-        is_tame = (np.abs(foreseen.weights) < 1e7).all(1)
-        ruled_out = (beyond > 1.5).sum(0) * is_tame
-        at = int(np.argmax(ruled_out + is_tame / 2 + np.minimum(beyond, 4).mean(0) / 10))
-        return probes[at], int(ruled_out[at])
+        scores = (beyond > 1.5).sum(0) + np.minimum(beyond, 4).mean(0) / 10
+        return np.where((np.abs(foreseen.weights) < 1e7).all(1), scores, -1)

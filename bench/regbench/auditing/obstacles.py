@@ -31,6 +31,10 @@ NEVER_FINITE = (
     "It returned NaN or infinity on small, standardised rows. Its learning rate may be too high "
     "for any data, or it may divide by zero. `regbench.check` on your own rows may tell which."
 )
+NO_FIRST_STEP = (
+    "It trains in two epochs, but one epoch gave no usable step on any number of rows. Check that "
+    "its loop runs `epochs` times, and not once fewer, and that no schedule starts at a rate of 0."
+)
 OUT_OF_CALLS = "The audit used all its calls before a description was confirmed."
 
 

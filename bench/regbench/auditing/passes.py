@@ -47,6 +47,18 @@ class _Order:
     of_y: Index
 
 
+@dataclass(frozen=True)
+class _Freedom:
+    """What is open about the order. The rows that are used come first in `index`."""
+
+    index: Index
+    used: int
+    epochs: int
+    is_split: bool  # they are drawn at random
+    moves: tuple[bool, bool]  # whether X is shuffled, and whether y is shuffled apart from it
+    marks: list[int] | None
+
+
 @lru_cache(maxsize=2048)
 def passes(probe: Probe, feed: Feed) -> Passes:
     cuts, used = feed.cuts(probe.rows), feed.used(probe.rows)
@@ -57,11 +69,22 @@ def passes(probe: Probe, feed: Feed) -> Passes:
     moves_X = (
         (feed.shuffled or is_split or moves_y) and not is_whole and bool(cuts and probe.epochs)
     )
-    splits = _arrangements(probe.index) if is_split else 1
-    each_epoch = _arrangements(probe.index if is_split else probe.index[:used])
+    # One odd row need only be tried at each place that differs: in each batch, or left over.
+    marks = _marks(cuts, feed, used) if np.bincount(probe.index).tolist()[1:] == [1] else None
+    splits = (2 if marks else _arrangements(probe.index)) if is_split else 1
+    each_epoch = len(marks) if marks else _arrangements(probe.index[: None if is_split else used])
     shuffles = (moves_X + moves_y) * probe.epochs
     is_complete = math.log(splits) + shuffles * math.log(each_epoch) <= math.log(_MOST_LISTED)
-    orders = (_listed if is_complete else _sampled)(probe, used, is_split, (moves_X, moves_y))
+    is_first = feed.holdout and feed.holdout.where == "first"
+    freedom = _Freedom(
+        np.roll(probe.index, used if is_first else 0),
+        used,
+        probe.epochs,
+        is_split,
+        (moves_X, moves_y),
+        marks,
+    )
+    orders = _listed(freedom) if is_complete else _sampled(freedom)
     counter = _Counter(probe, feed)
     found: dict[object, Pass] = {}
     for order in orders:
@@ -128,32 +151,45 @@ def _row_shares(size: int, used: int, feed: Feed) -> Array:
     return np.full(size, 1 / {"mean": size, "sum": 1, "dataset-mean": used}[reduction.kind])
 
 
-def _listed(probe: Probe, used: int, is_split: bool, moves: tuple[bool, bool]) -> Iterator[_Order]:
-    splits = _permutations(probe.index) if is_split else [probe.index]
+def _marks(cuts: list[slice], feed: Feed, used: int) -> list[int]:
+    marks = {0, *(cut.stop for cut in cuts[-1:])}
+    for cut in cuts:
+        size = cut.stop - cut.start
+        marks.update(range(cut.start, cut.stop, math.ceil(size / feed.reduction.replicas)))
+        if feed.pairing == "misaligned":  # the odd target may be beside the odd row, or on it
+            marks.add(cut.start + 1)
+    return sorted(mark for mark in marks if mark < max(used, 1))
+
+
+def _listed(free: _Freedom) -> Iterator[_Order]:
+    def orders(rows: Index, marks: list[int] | None) -> Iterator[Index]:
+        if marks is None or not rows.any():
+            return _permutations(rows)
+        return (np.array(np.arange(len(rows)) == mark, np.intp) for mark in marks)
+
+    used = free.used
+    splits = orders(free.index, free.marks and [0, used]) if free.is_split else [free.index]
     for rows in {np.sort(s[:used]).tobytes(): s[:used] for s in splits}.values():
-        every = list(_permutations(rows)) if any(moves) else []
+        every = list(orders(rows, free.marks)) if any(free.moves) else []
         of_X, of_y = (
-            [
-                np.array(each, np.intp).reshape(-1, used)
-                for each in product(every, repeat=probe.epochs)
-            ]
+            [np.array(each, np.intp) for each in product(every, repeat=free.epochs)]
             if moved
-            else [np.tile(rows, (probe.epochs, 1))]
-            for moved in moves
+            else [np.tile(rows, (free.epochs, 1))]
+            for moved in free.moves
         )
         for x, y in product(of_X, of_y):
-            yield _Order(rows, x, y if moves[1] else x)
+            yield _Order(rows, x, y if free.moves[1] else x)
 
 
-def _sampled(probe: Probe, used: int, is_split: bool, moves: tuple[bool, bool]) -> Iterator[_Order]:
-    random = np.random.default_rng(probe.rows)
+def _sampled(free: _Freedom) -> Iterator[_Order]:
+    random = np.random.default_rng(len(free.index))
     for trial in range(_SAMPLED):
-        rows = (random.permutation(probe.index) if is_split else probe.index)[:used]
-        x, y = np.tile(rows, (2, probe.epochs, 1))
-        for order, moved in zip((x, y), moves, strict=True):
+        rows = (random.permutation(free.index) if free.is_split else free.index)[: free.used]
+        x, y = np.tile(rows, (2, free.epochs, 1))
+        for order, moved in zip((x, y), free.moves, strict=True):
             if moved:  # code shuffles once, or in every epoch
                 order[:] = random.permutation(rows) if trial % 2 else random.permuted(order, axis=1)
-        yield _Order(rows, x, y if moves[1] else x)
+        yield _Order(rows, x, y if free.moves[1] else x)
 
 
 def _arrangements(index: Index) -> int:

@@ -161,7 +161,8 @@ def replay(trials: Trials, runs: Runs, rounding: Rounding | None = None) -> Arra
             if form.frozen:
                 gradient *= moving
             if form.stale:
-                stale = gradient = gradient + stale[:, :going]
+                is_kept = step % runs.per_epoch[:going] > 0 if form.stale == "epoch" else True
+                stale = gradient = gradient + stale[:, :going] * is_kept
             gradient = _clipped(gradient, form.clip, values.get("clip"))
             if form.stale == "clipped":  # PyTorch clips them where they are kept
                 stale = gradient

@@ -59,7 +59,9 @@ class Audit(Settings):
             blocks += [_table(self), _filled(self.evidence)]
         else:
             blocks += [_filled(self.evidence), _table(self.nearest or Settings())]
-        open_ones = joined([wording.named(name) for name in self.undetermined], 20)
+        open_ones = joined(
+            [wording.named(name) for name in self.undetermined if name != "reduction"], 20
+        )
         notes = [f"The probes could not determine {open_ones}."] * bool(open_ones)
         blocks += [_filled(sentences(*notes, *self.limits))]
         blocks += [_filled(each.message, "Note: ") for each in self.remarks]

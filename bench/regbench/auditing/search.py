@@ -8,6 +8,7 @@ from regbench.auditing.catalogue import Known, first_forms, neighbours
 from regbench.auditing.description import Description, Form, Reduction
 from regbench.auditing.evidence import Evidence, reproduces, short_part
 from regbench.auditing.fitting import Fitted, Fitter
+from regbench.auditing.passes import passes
 
 # What one more value must gain before the search follows it. Rounds without progress ask for
 # more, which leads back to simpler forms and so out of a wrong branch.
@@ -73,6 +74,9 @@ def _fits(
 ) -> Iterator[tuple[Fitted, bool]]:
     """The most promising first. Only what passes the short probes is fitted to the long."""
     short = short_part(evidence, near)
+    # A sample of orders can bear a description out, but is too loose to find one.
+    first = evidence.observations[0].probe
+    forms = [form for form in forms if passes(first, form.feed).is_complete]
     rough = [_roughly(near, form, short) for form in forms]
     if short is not evidence and reproduces(near, short):  # the long ones must choose
         limit = min(each.misfit for each in rough) + short.weights.size

@@ -30,6 +30,7 @@ class Settings:
     schedule_unit: str | None = None  # step or epoch
     spans_run: bool | None = None  # the schedule is stretched over however many epochs are asked
     decay_steps: float | None = None
+    steps_to_zero: float | None = None  # at the pace at which it falls, were there no floor
     decay_rate: float | None = None  # what each unit multiplies the rate by
     final_fraction: float | None = None  # of the first rate, that the schedule ends at
     l2: float | None = None
@@ -40,9 +41,10 @@ class Settings:
     clip_limit: float | None = None
     batch_size: int | Literal["full"] | None = None
     drops_last_batch: bool | None = None
+    evens_batches: bool | None = None  # they are cut to nearly equal sizes, as by `array_split`
     shuffles: bool | None = None
     validation_fraction: float | None = None
-    held_out: str | None = None  # last or random
+    held_out: str | None = None  # last, first or random
     scaling: str | None = None  # none, or a `Scaler`'s kind
     scales_targets: bool | None = None
     returns_scaling: bool | None = None  # the model that comes back takes unscaled rows
@@ -85,6 +87,7 @@ def settings_of(description: Description) -> Settings:
         schedule_unit=schedule.clock if schedule else None,
         spans_run=schedule.span != "fixed" if schedule else None,
         decay_steps=values.get("decay_steps"),
+        steps_to_zero=_steps_to_zero(description),
         decay_rate=values.get("decay"),
         final_fraction=values.get("floor", 0.0) if schedule and "decay" not in values else None,
         l2=l2,
@@ -94,19 +97,28 @@ def settings_of(description: Description) -> Settings:
         clipping=form.clip or "none",
         clip_limit=values.get("clip"),
         batch_size=feed.batch or "full",
-        drops_last_batch=feed.last != "kept",
+        drops_last_batch=feed.drops,
+        evens_batches=feed.last in ("evened", "spread") if feed.batch else None,
         shuffles=(
             feed.shuffled or None if feed.holdout and feed.holdout.at_random else feed.shuffled
         )
         if feed.batch and feed.pairing != "misaligned"
         else None,
         validation_fraction=feed.holdout.fraction if feed.holdout else 0.0,
-        held_out=("random" if feed.holdout.at_random else "last") if feed.holdout else None,
+        held_out=feed.holdout.where if feed.holdout else None,
         scaling=feed.scaler.kind if feed.scaler else "none",
         scales_targets=bool(feed.scaler and feed.scaler.of_targets),
         returns_scaling=feed.scaler.returned if feed.scaler else None,
         fit_intercept=True,
     )
+
+
+def _steps_to_zero(description: Description) -> float | None:
+    schedule, values = description.form.schedule, description.values
+    if not (schedule and "decay_steps" in values):
+        return None
+    fall = max(1 - values.get("floor", 0.0), 1e-9)
+    return float(values["decay_steps"] / (fall if schedule.shape == "linear" else fall**0.5))
 
 
 def determined(
@@ -125,6 +137,8 @@ def determined(
         }
         if rival.held:  # it is the held value that is in doubt, however small its change
             names |= {_FIELDS.get(name, name) for name in rival.held}
+        if "decay_steps" in rival.held and rival.description.form != best.form:
+            names.discard("steps_to_zero")  # a floor was added, which keeps the pace
         if "reduction" in names:  # the values are then those for a mean
             names = {"reduction", "replicas"}
         if "decay_steps" in names:
@@ -170,7 +184,7 @@ def settings_of_recipe(recipe: Recipe) -> Settings:
         delta=objective.delta if objective.loss == "huber" else None,
         reduction="mean",
         optimizer=recipe.optimizer,
-        convention="keras",
+        convention=None if is_sgd and not recipe.momentum else "keras",
         learning_rate=rate,
         schedule=recipe.schedule or ("constant" if rate else None),
         schedule_unit="step" if is_linear else None,

@@ -16,6 +16,7 @@ from regbench.models.calling import clues_of, predictor
 from regbench.models.kinds.weights import as_pair, line_of
 from regbench_core.arrays import Array
 from regbench_core.errors import UsageError
+from regbench_core.text import quoted
 
 Train = Callable[[Any, Any, int], Any]
 MOST_CALLS = 60
@@ -45,8 +46,9 @@ class Subject:
             inspect.signature(train).bind("X", "y", "epochs")
         except TypeError:
             raise UsageError(
-                f"{name_of(train)} must be a function that can be called as train(X, y, epochs). "
-                "Give any other argument a default, or wrap it: "
+                f"{name_of(train) if callable(train) else quoted(str(train))} cannot be called as "
+                "train(X, y, epochs). "
+                "If it takes other arguments, give them defaults, or wrap it: "
                 "lambda X, y, epochs: fit(X, y, epochs=epochs, rate=0.01)"
             ) from None
         except ValueError:  # a built-in has no signature to check

@@ -29,6 +29,7 @@ SCALINGS = {
     "centre": "centred",
     "whiten": "whitened",
 }
+HELD_OUT = {"last": "the last", "first": "the first", "random": "a random or scattered"}
 _CLIPS = {
     "value": "each value of the gradient is clipped",
     "norm": "the norm of each variable's gradient is clipped",
@@ -44,6 +45,9 @@ NAMES = {
     "initial_accumulator": "the accumulator's first value",
     "schedule_unit": "whether the rate changes at each step or each epoch",
     "decay_steps": "the length of the schedule",
+    "steps_to_zero": "the pace of the schedule",
+    "evens_batches": "whether the batches are cut to equal sizes",
+    "held_out": "which rows are held out",
     "decay_rate": "the factor that the rate is multiplied by",
     "final_fraction": "the share of the rate that the schedule ends at",
     "l2": "the L2 penalty",
@@ -81,6 +85,7 @@ def lines(s: Settings) -> Iterator[tuple[str, str]]:
         "Batches": batches(s),
         "Rows": rows(s),
         "Inputs": inputs(s),
+        "Bias": bias(s),
         "Precision": s.precision and s.precision.replace("_", " "),
         "Seeds": {
             True: "it gives the same weights again under the same global seeds",
@@ -158,6 +163,8 @@ def schedule(s: Settings) -> str | None:
         if s.decay_steps
         else ""
     )
+    if not span and s.steps_to_zero:
+        end, span = "", f", at a pace that would reach 0 after {number(s.steps_to_zero)} {unit}s"
     return f"the rate falls {how}{end}{span}" + (
         f", changing at each {unit}" if s.schedule_unit else ""
     )
@@ -188,17 +195,24 @@ def batches(s: Settings) -> str | None:
     if not isinstance(s.batch_size, int):
         return s.batch_size and "all the rows in one batch"
     order = {True: ", shuffled", False: ", in the order given", None: ""}[s.shuffles]
-    return f"{counted(s.batch_size, 'row')} each{order}"
+    evened = " at full size, and cut to nearly equal sizes" * bool(s.evens_batches)
+    return f"{counted(s.batch_size, 'row')} each{evened}{order}"
 
 
 def rows(s: Settings) -> str | None:
     left = ["the last batch of each epoch"] * bool(s.drops_last_batch)
     if s.held_out or s.validation_fraction:
         part = f"{100 * s.validation_fraction:.3g}%" if s.validation_fraction else "part"
-        left.insert(0, f"{'a random' if s.held_out == 'random' else 'the last'} {part} of the rows")
+        left.insert(0, f"{HELD_OUT.get(s.held_out or '', 'some')} {part} of the rows")
     if left:
         return f"it leaves out {joined(left)}"
     return "every row is used" if s.validation_fraction == 0 else None
+
+
+def bias(s: Settings) -> str | None:
+    return (
+        None if s.fit_intercept is None else f"the model has {'one' if s.fit_intercept else 'none'}"
+    )
 
 
 def inputs(s: Settings) -> str | None:
@@ -207,6 +221,4 @@ def inputs(s: Settings) -> str | None:
         parts.append(f"{'X and y are' if s.scales_targets else 'X is'} {SCALINGS[s.scaling]}")
     if s.returns_scaling is False:
         parts.append("the model that it returns must be given rows that are scaled in that way")
-    if s.fit_intercept is False:
-        parts.append("the model has no bias")
     return "; ".join(parts)

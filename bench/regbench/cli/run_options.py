@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -81,7 +82,7 @@ def overrides(
 ) -> Overrides:
     case = {
         "datasets": tuple(dataset) if dataset else None,
-        "backends": _words(backend),
+        "backends": _words(backend, _backend),
         "devices": _words(device),
         "dtypes": _words(dtype),
         "batch_sizes": _words(batch_size, _batch_size),
@@ -117,6 +118,18 @@ def _given(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _words(given: Words, parse: Callable[[str], Any] = str) -> tuple[Any, ...] | None:
     return tuple(map(parse, comma_list(",".join(given)))) if given else None
+
+
+def _backend(word: str) -> str:
+    """`regbench audit` takes `file.py:function` too, and a worker imports from this folder."""
+    file, _, name = word.rpartition(".py:")
+    if not file:
+        return word
+    if not all(part.isidentifier() for part in Path(file).parts):
+        raise UsageError(
+            f"run this from the folder of {file}.py, with --backend {Path(file).name}:{name}"
+        )
+    return f"{'.'.join(Path(file).parts)}:{name}"
 
 
 def _batch_size(word: str) -> int | str:
