@@ -31,26 +31,40 @@ class KerasNoXla(Keras):
     jit_compile = False
 
 
-class KerasFused(KerasNoXla):
+class KerasFused(KerasXla):
     """Many steps per call, and, unless a callback needs the epochs, one pass for them all."""
 
     steps_per_execution = 2048
+    traces_in_passing = False
 
     def __init__(self, problem: Problem, recipe: Recipe) -> None:
         super().__init__(problem, recipe)
-        X, y = TENSORFLOW.upload(problem.X, CPU), TENSORFLOW.upload(problem.y, CPU)
-        size = self.steps.batch
+        self.model.unrolled_steps_per_execution = 4
         self.orders: Iterator[Any] = iter(())
-        if recipe.shuffle == "epoch":
-            order = tf.TensorSpec([self.steps.rows], tf.int64)
-            self.batches = (
-                tf.data.Dataset.from_generator(lambda: self.orders, output_signature=order)
-                .flat_map(lambda order: tf.data.Dataset.from_tensor_slices(order).batch(size))
-                .map(lambda rows: (tf.gather(X, rows), tf.gather(y, rows)))
-            )
-        else:
-            starts = tf.data.Dataset.range(0, self.steps.rows, size)
-            self.batches = starts.map(lambda at: (X[at : at + size], y[at : at + size])).cache()
+        batches = self._shuffled() if recipe.shuffle == "epoch" else self._in_order()
+        passes = 1 if recipe.shuffle == "epoch" else self.steps.epochs
+        self.one_epoch = _fed(batches, self.steps.per_epoch)
+        self.all_epochs = _fed(batches.repeat(passes), self.steps.total)
+
+    def _in_order(self) -> Any:
+        """Views of the rows. Slicing in `map`, with `cache`, would copy them all in every fit."""
+        size, arrays = self.steps.batch, (self.problem.X, self.problem.y)
+        end = self.steps.rows - self.steps.rows % size
+        whole = (TENSORFLOW.upload(a[:end].reshape(-1, size, a.shape[1]), CPU) for a in arrays)
+        batches = tf.data.Dataset.from_tensor_slices(tuple(whole))
+        if end == self.steps.rows:
+            return batches
+        last = tuple(TENSORFLOW.upload(a[end:], CPU) for a in arrays)
+        return batches.concatenate(tf.data.Dataset.from_tensors(last))
+
+    def _shuffled(self) -> Any:
+        X, y = TENSORFLOW.upload(self.problem.X, CPU), TENSORFLOW.upload(self.problem.y, CPU)
+        size, order = self.steps.batch, tf.TensorSpec([self.steps.rows], tf.int64)
+        return (
+            tf.data.Dataset.from_generator(lambda: self.orders, output_signature=order)
+            .flat_map(lambda order: tf.data.Dataset.from_tensor_slices(order).batch(size))
+            .map(lambda rows: (tf.gather(X, rows), tf.gather(y, rows)))
+        )
 
     def fit(self, callbacks: list[Any]) -> int:
         steps, orders = self.steps, self.steps.orders()
@@ -60,13 +74,17 @@ class KerasFused(KerasNoXla):
                 self.orders = (next(orders) for _ in range(1))
 
             begin = keras.callbacks.LambdaCallback(on_epoch_begin=reorder)
-            return self.fit_epochs([begin, *callbacks], x=_counted(self.batches, steps.per_epoch))
+            return self.fit_epochs([begin, *callbacks], x=self.one_epoch)
         self.orders = (next(orders) for _ in range(steps.epochs))
-        batches = self.batches.repeat(1 if self.recipe.shuffle == "epoch" else steps.epochs)
-        self.model.fit(_counted(batches, steps.total), shuffle=False, verbose=0)
+        self.model.fit(self.all_epochs, shuffle=False, verbose=0)
         return steps.epochs
 
 
-def _counted(batches: Any, count: int) -> Any:
+def _fed(batches: Any, count: int) -> Any:
     """Told the length, `fit` does not mistake the end of the data for an interruption."""
-    return batches.apply(tf.data.experimental.assert_cardinality(count))
+    # Rewriting and tuning so plain a pipeline, and a thread to prefetch it, cost more than it does.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False
+    options.experimental_optimization.inject_prefetch = False
+    return batches.apply(tf.data.experimental.assert_cardinality(count)).with_options(options)
