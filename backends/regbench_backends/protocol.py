@@ -58,6 +58,7 @@ class Trace:
     mae: Array
     validation_mse: Array | None
     validation_mae: Array | None
+    seconds: float = 0.0  # spent on copying the weights and working out these errors
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ In mixed precision the features are stored in the half format, and so take half 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ import numpy as np
 from regbench_backends.framework import Framework
 from regbench_backends.protocol import Fit, Problem
 from regbench_backends.recipe import Recipe
-from regbench_backends.training.epochs import Weights, conclude
+from regbench_backends.training.epochs import Snapshots, Weights, conclude
 from regbench_backends.training.loss_scaling import gradient_scale
 from regbench_backends.training.staging import aligned_empty
 from regbench_backends.training.steps import Steps
@@ -212,7 +213,7 @@ class CompiledTrainer:
         # Row orders cross to the device a fixed number of epochs at a time, to keep one shape.
         held = int(np.clip(2**20 // steps.rows, 1, 256))
         stride = 1 if trace else held if shuffles else steps.epochs
-        state, epoch, snapshots, orders = self.initial, 0, [], steps.orders()
+        state, epoch, snapshots, orders = self.initial, 0, Snapshots(), steps.orders()
         program = self.tracing_program if trace else self.program
         for start in range(0, steps.epochs, stride):
             until, upcoming = min(start + stride, steps.epochs), self.no_orders
@@ -225,7 +226,7 @@ class CompiledTrainer:
                 state = program(state, self.data, upcoming, np.array(until, np.int32))
             epoch = int(state.epoch)
             if trace and epoch == until:
-                snapshots.append(_on_host(state))
+                snapshots.take(partial(_on_host, state))
             if epoch < until:
                 break
         fit = conclude(steps, _on_host(state), epoch, snapshots)

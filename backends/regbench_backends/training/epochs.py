@@ -1,7 +1,8 @@
 """The loop around a backend's step: epochs, early stopping, the trace and the `Fit`."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,8 +14,23 @@ from regbench_core.arrays import Array
 Weights = tuple[Array, Array]
 
 
+class Snapshots:
+    """The weights after each epoch of a traced fit, and the time that copying them took."""
+
+    def __init__(self) -> None:
+        self.taken: list[Weights] = []
+        self.seconds = 0.0
+
+    def take(self, weights: Callable[[], Weights]) -> None:
+        started = time.perf_counter()
+        self.taken.append(weights())
+        self.seconds += time.perf_counter() - started
+
+
 class StepTrainer(ABC):
     """A `Trainer` for backends that take one step per Python call."""
+
+    traces_in_passing = True  # a traced fit is the same fit, plus the `Trace`'s own seconds
 
     def __init__(self, problem: Problem, recipe: Recipe) -> None:
         self.problem, self.recipe, self.steps = problem, recipe, Steps(problem, recipe)
@@ -39,14 +55,14 @@ class StepTrainer(ABC):
 
     def train(self, *, trace: bool = False) -> Fit:
         steps, patience = self.steps, self.recipe.patience
-        snapshots, best, waited = [], np.inf, 0
+        snapshots, best, waited = Snapshots(), np.inf, 0
         self.reset()
         with np.errstate(all="ignore"):  # divergence is a result, not an accident
             for epoch, batches in zip(range(steps.epochs), steps.batches(), strict=False):
                 for number, rows in enumerate(batches, epoch * steps.per_epoch):
                     self.step(rows, number)
                 if trace:
-                    snapshots.append(self.weights())
+                    snapshots.take(self.weights)
                 if patience is not None:
                     loss = self.validation_loss()
                     improved = loss < best - self.recipe.min_delta
@@ -56,23 +72,26 @@ class StepTrainer(ABC):
         return conclude(steps, self.weights(), epoch + 1, snapshots)
 
 
-def conclude(steps: Steps, final: Weights, epochs: int, snapshots: Sequence[Weights]) -> Fit:
+def conclude(steps: Steps, final: Weights, epochs: int, snapshots: Snapshots) -> Fit:
     """The `Fit` of a training that ran for `epochs`, traced if there are snapshots."""
     stop = Stop.FINISHED if epochs == steps.epochs else Stop.EARLY
     if not all(np.isfinite(part).all() for part in final):
         stop = Stop.DIVERGED
-    trace = _trace(steps.problem, snapshots) if snapshots else None
+    trace = _trace(steps.problem, snapshots) if snapshots.taken else None
     return Fit(*final, epochs=epochs, steps=epochs * steps.per_epoch, stop=stop, trace=trace)
 
 
-def _trace(problem: Problem, snapshots: Sequence[Weights]) -> Trace:
+def _trace(problem: Problem, snapshots: Snapshots) -> Trace:
+    started, taken = time.perf_counter(), snapshots.taken
+
     def errors(X: Array, y: Array) -> Array:
-        residuals = ((X @ weights + bias - y).astype(np.float64) for weights, bias in snapshots)
+        residuals = ((X @ weights + bias - y).astype(np.float64) for weights, bias in taken)
         with np.errstate(all="ignore"):
             return np.array([[(r**2).mean(0), abs(r).mean(0)] for r in residuals]).swapaxes(0, 1)
 
     mse, mae = errors(problem.X, problem.y)
     validated = len(problem.X_validation) > 0
     held = errors(problem.X_validation, problem.y_validation) if validated else (None, None)
-    weights, bias = (np.array(part) for part in zip(*snapshots, strict=True))
-    return Trace(weights, bias, mse, mae, held[0], held[1])
+    weights, bias = (np.array(part) for part in zip(*taken, strict=True))
+    seconds = snapshots.seconds + time.perf_counter() - started
+    return Trace(weights, bias, mse, mae, held[0], held[1], seconds)

@@ -10,7 +10,7 @@ import keras
 from regbench_backends.framework import Framework
 from regbench_backends.protocol import Fit, Problem
 from regbench_backends.recipe import Recipe
-from regbench_backends.training.epochs import Weights, conclude
+from regbench_backends.training.epochs import Snapshots, Weights, conclude
 from regbench_backends.training.keras_optimizer import ResettableOptimizer, floatx, require_keras_on
 from regbench_backends.training.steps import BatchIndex, Steps
 from regbench_core.arrays import Array
@@ -52,6 +52,7 @@ class KerasTrainer:
     jit_compile: bool | str = "auto"  # Keras' default: on TensorFlow, only where it sees a GPU
     adapts_loss_scale = True
     steps_per_execution = 1
+    traces_in_passing = True
 
     def __init__(self, problem: Problem, recipe: Recipe) -> None:
         require_keras_on(self.framework)
@@ -111,12 +112,12 @@ class KerasTrainer:
 
     def train(self, *, trace: bool = False) -> Fit:
         problem, recipe = self.problem, self.recipe
-        snapshots: list[Weights] = []
+        snapshots = Snapshots()
         callbacks = []
         if trace:
             callbacks.append(
                 keras.callbacks.LambdaCallback(
-                    on_epoch_end=lambda *_: snapshots.append(self._weights())
+                    on_epoch_end=lambda *_: snapshots.take(self._weights)
                 )
             )
         if recipe.patience:

@@ -14,7 +14,7 @@ from regbench.runs.closed_forms import closed_form_answer
 from regbench.runs.formats import FormatAnswer, format_answers
 from regbench.runs.records import Run
 from regbench.runs.speed import speed_against_keras
-from regbench.runs.wording import full_name, replicas
+from regbench.runs.wording import full_name, replicas, time_mark
 from regbench_core.text import joined, seconds, times
 
 _COLOURS = {"match": "green", "close": "yellow", "skipped": "dim"}
@@ -60,7 +60,7 @@ def _table(run: Run) -> None:
     many_skipped = sum(cell.status == Status.SKIPPED for cell in run.cells) > 12
     shown = [cell for cell in run.cells if not (many_skipped and cell.status == Status.SKIPPED)]
     widths = {"backend": 14, "batch": 5, "verdict": 8, "gap": 7, "digits": 6}
-    widths |= {"test RMSE": 9, "test R²": 8, "first": 7, "warm": 7, "vs keras": 8}
+    widths |= {"test RMSE": 9, "test R²": 8, "first": 7, "warm": 8, "vs keras": 8}
     for title, cells in grouped(shown, _title).items():
         rows = table(*widths, widths=tuple(widths.values()))
         for cell in cells:
@@ -74,7 +74,7 @@ def _table(run: Run) -> None:
                 _number(test.rmse if test else None, ".4g"),
                 _number(test.r2 if test else None, "#.4g"),
                 seconds(cell.timing.first_fit_s),
-                seconds(cell.timing.warm_s),
+                seconds(cell.timing.warm_s) + time_mark(cell),
                 times(speeds.get(cell.id)),
             )
         heading(title)

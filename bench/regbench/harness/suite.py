@@ -39,12 +39,13 @@ class Case:
     threads: int | None = None  # every usable core
     repeats: int | None = None  # as many warm fits as the budget allows
     budget: float = 1.0  # seconds of warm fits
+    processes: int = 1  # workers that each measure every cell
     timeout: float = 600.0
     trace: bool = True
     log_every: int | None = None
 
     def __post_init__(self) -> None:
-        for name in ("threads", "repeats", "budget", "timeout", "log_every"):
+        for name in ("threads", "repeats", "budget", "processes", "timeout", "log_every"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise UsageError(f"{name} must be above 0, not {value}")
         if not 0 <= self.split_seed < 2**32:
@@ -57,7 +58,7 @@ class Case:
     @property
     def timing(self) -> tuple[object, ...]:
         """The settings that shape a whole cell's record."""
-        return self.threads, self.repeats, self.budget, self.trace, self.log_every
+        return self.threads, self.repeats, self.budget, self.processes, self.trace, self.log_every
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,10 @@ class TableColumn:
     words: Callable[[Any], str] = str
     order: Callable[[Any], float] | None = None  # None sorts as text
     numeric: bool = False
+    mark: Callable[[SummaryRow], str] = lambda row: ""
 
     def text(self, row: SummaryRow) -> str:
-        return "" if (value := self.value(row)) is None else self.words(value)
+        return "" if (value := self.value(row)) is None else self.words(value) + self.mark(row)
 
     def sort_key(self, row: SummaryRow) -> float | None:
         value = self.value(row)
@@ -55,7 +56,9 @@ _COLUMNS = (
     _number("Test RMSE", lambda row: row.test_rmse, "{:.4g}".format),
     _number("Test R²", lambda row: row.test_r2, "{:.4g}".format),
     _number("First fit", lambda row: row.first_fit_s, seconds),
-    _number("Warm fit", lambda row: row.warm_s, seconds),
+    TableColumn(
+        "Warm fit", lambda row: row.warm_s, seconds, float, True, lambda row: row.warm_mark
+    ),
     _number("Speed vs keras", lambda row: row.speed_vs_keras, times),
 )
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from regbench.runs.cell import Cell
 from regbench.runs.records import Reference, Run
 from regbench.runs.speed import speed_against_keras
-from regbench.runs.wording import origin
+from regbench.runs.wording import origin, time_mark
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +58,7 @@ class SummaryRow:
     reason: str | None
     xla: bool | None
     replicas: int | None
+    warm_mark: str
 
 
 FIELDS = tuple(field.name for field in fields(SummaryRow))
@@ -135,4 +136,5 @@ def _row(run: str, cell: Cell, reference: Reference | None, speed: float | None)
         reason=cell.reason,
         xla=cell.provenance.xla,
         replicas=cell.provenance.replicas,
+        warm_mark=time_mark(cell),
     )

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import median
 
 from regbench.runs.cell import grouped
-from regbench.runs.noise import FitTimes, from_scratch, tied
+from regbench.runs.noise import FitTimes, Ties, from_scratch
 from regbench.runs.records import Run
-from regbench.runs.wording import full_name
+from regbench.runs.wording import SINGLE_FIT, UNTRUSTED, full_name, time_mark
 from regbench_core.text import counted, joined, seconds, times
 
 _BUSY_CORES = 0.5
@@ -25,7 +25,9 @@ class Advice:
 
     def sentences(self) -> list[str]:
         if not self.fastest:
-            return ["None is recommended: that takes a match, a warm fit, and no failed tuning."]
+            return [
+                "None is recommended: that takes a match, a trusted warm fit, and no failed tuning."
+            ]
         found = [f"Fastest match: {_named(self.fastest)}."]
         if self.fastest_trained and self.fastest_trained[0] != self.fastest[0]:
             found.append(f"Fastest by gradient descent: {_named(self.fastest_trained)}.")
@@ -40,13 +42,18 @@ def advise(run: Run) -> list[Advice]:
         (cell for cell in judged if not cell.on_logical_cpus),
         lambda c: (c.asked.label, c.provenance.reference, c.provenance.machine_kind),
     )
-    advice = []
+    advice, ties = [], Ties(run.cells)
     for (label, _, _), cells in groups.items():
         where = f" on {cells[0].provenance.machine}" if several else ""
         warm = [FitTimes(cell) for cell in cells if cell.ranked]
         trained = [fits for fits in warm if fits.cell.training.recipe]
-        once = [from_scratch(cell) for cell in cells if cell.right and cell.once_s]
-        advice.append(Advice(label + where, _leaders(warm), _leaders(trained), _leaders(once)))
+        once = [
+            from_scratch(cell)
+            for cell in cells
+            if cell.right and cell.once_s and cell.timing.trusted
+        ]
+        leaders = (_leaders(entrants, ties) for entrants in (warm, trained, once))
+        advice.append(Advice(label + where, *leaders))
     return advice
 
 
@@ -64,6 +71,18 @@ def cautions(run: Run) -> list[str]:
             f"{names} ran its replicas on logical CPUs, which share the same cores. That shows "
             "whether it takes the right steps. Its times say nothing about several real devices, "
             "so they are not ranked or compared."
+        )
+    if doubted := [cell.id for cell in run.cells if not cell.timing.trusted]:
+        found.append(
+            f"The times of {counted(len(doubted), 'cell')} are marked {UNTRUSTED} and left out of "
+            "every ranking and ratio. Over a third of a warm fit went on page faults, and another "
+            f"process did not give the same time: {joined(doubted, 8)}."
+        )
+    if single := sum(cell.timing.single_fit for cell in run.cells):
+        found.append(
+            f"A warm time marked {SINGLE_FIT} is that of a long first fit, which was not repeated "
+            f"({counted(single, 'cell')}). It includes what only a first fit does, such as "
+            "building Keras' graph. --repeats 1 times a warm fit too."
         )
     others = (cell.timing.busy_cores or 0 for cell in run.cells)
     if busy := [cores for cores in others if cores > _BUSY_CORES]:
@@ -85,12 +104,13 @@ def cautions(run: Run) -> list[str]:
     return found
 
 
-def _leaders(entrants: Iterable[FitTimes]) -> tuple[FitTimes, ...]:
+def _leaders(entrants: Iterable[FitTimes], ties: Ties) -> tuple[FitTimes, ...]:
     order = sorted(entrants, key=lambda fits: fits.median_s)
-    return tuple(fits for fits in order if tied(order[0], fits))
+    return tuple(fits for fits in order if ties.tied(order[0], fits))
 
 
 def _named(leaders: tuple[FitTimes, ...]) -> str:
     first, *ties = dict.fromkeys(full_name(fits.cell) for fits in leaders)
     text = f"{first}, {seconds(leaders[0].median_s)}"
+    text += time_mark(leaders[0].cell) if leaders[0].kind == "warm" else ""
     return f"{text}, tied within noise with {joined(ties)}" if ties else text

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from regbench.runs.cell import Cell, grouped
-from regbench.runs.noise import FitTimes, from_scratch, tied
+from regbench.runs.noise import FitTimes, Ties, from_scratch
 from regbench.runs.records import Reference, Run
 from regbench.runs.wording import shape
 from regbench_core.text import times
@@ -110,15 +110,14 @@ def _curves(
 
     on_cpu, on_gpu = by_rows(cpus), by_rows([cell for cell in gpus if cell.ranked])
     matched = sorted(filter(on_cpu.__contains__, on_gpu), key=lambda key: run.references[key].size)
+    ties = Ties(run.cells)
     unmatched = len(on_cpu.keys() & by_rows(gpus)) - len(matched)
     for cost in Cost if matched else ():
         points = []
         for key in matched:
             cpu, gpu = fastest(on_cpu[key], cost), fastest(on_gpu[key], cost)
-            speed_up = cpu.median_s / gpu.median_s
-            points.append(
-                DeviceComparison(run.references[key], cpu.cell, gpu.cell, speed_up, tied(cpu, gpu))
-            )
+            speed_up, tie = cpu.median_s / gpu.median_s, ties.tied(cpu, gpu)
+            points.append(DeviceComparison(run.references[key], cpu.cell, gpu.cell, speed_up, tie))
         yield SpeedUpCurve(backend, cost, tuple(points), unmatched)
 
 

@@ -19,6 +19,13 @@ Vector = tuple[float, ...]
 Matrix = tuple[Vector, ...]
 Key = TypeVar("Key", bound=Hashable)
 
+MOST_PAGING = 1 / 3  # of a fit. Past this, its time depends on how readily the system gives memory
+_AGREEMENT = 1.25
+
+
+def agree(one_s: float, other_s: float) -> bool:
+    return max(one_s, other_s) <= _AGREEMENT * min(one_s, other_s)
+
 
 class Status(StrEnum):
     OK = "ok"
@@ -117,15 +124,34 @@ class Timing:
     transfer_s: float | None = None  # None unless the rows are resident on a GPU
     first_fit_s: float | None = None
     fit_s: Vector = ()
+    single_fit: bool = False  # a long first fit stands for the warm ones, and is all of `fit_s`
+    tracing_s: float | None = None  # where the first fit kept the curve; not in `first_fit_s`
+    page_faults: tuple[int, ...] = ()  # of set-up, the first fit, and each of `fit_s`
+    paging_s: Vector = ()  # the kernel's share of each of those, where it took page faults
     pace_s: Vector = ()  # a fixed loop, timed before the first fit and after every fit
     busy_cores: float | None = None  # used by other processes during the fits
     queued: float | None = None  # the worker's threads that were waiting for a core, on average
     peak_host_bytes: int | None = None  # above the worker's idle size
     peak_device_bytes: int | None = None
+    other_processes: tuple["Timing", ...] = ()  # the same cell, measured in other workers
 
     @property
     def warm_s(self) -> float | None:
         return median(self.fit_s) if self.fit_s else None
+
+    @property
+    def pages(self) -> bool:
+        """Whether half or more of the warm fits spent much of their time on page faults."""
+        pairs = zip(self.paging_s[2:], self.fit_s, strict=False)
+        return 2 * sum(paging > MOST_PAGING * fit for paging, fit in pairs) >= (
+            len(self.fit_s) or 1
+        )
+
+    @property
+    def trusted(self) -> bool:
+        """A time that is much page faults counts only if another process gave it too."""
+        others = (other.warm_s for other in self.other_processes if other.warm_s)
+        return not self.pages or any(agree(median(self.fit_s), other) for other in others)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,8 +208,9 @@ class Cell:
 
     @property
     def ranked(self) -> bool:
-        """Only the right answer, on real devices, competes on speed."""
-        return self.right and bool(self.timing.fit_s) and not self.on_logical_cpus
+        """Only the right answer, on real devices and with a trusted time, competes on speed."""
+        timed = bool(self.timing.fit_s) and self.timing.trusted
+        return self.right and timed and not self.on_logical_cpus
 
 
 def grouped(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:

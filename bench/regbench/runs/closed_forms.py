@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from regbench.runs.cell import Cell, grouped
-from regbench.runs.noise import FitTimes, from_scratch, tied
+from regbench.runs.noise import FitTimes, Ties, from_scratch
 from regbench.runs.records import Reference, Run
 from regbench.runs.wording import shape
 from regbench_core.text import counted, joined, sentences, times
@@ -22,10 +22,7 @@ class MethodComparison:
     reference: Reference
     closed: FitTimes
     trained: FitTimes
-
-    @property
-    def is_tie(self) -> bool:
-        return tied(self.closed, self.trained)
+    is_tie: bool
 
     @property
     def closed_form_wins(self) -> bool:
@@ -55,13 +52,14 @@ def closed_form_answer(run: Run) -> list[str]:
 def _comparisons(
     run: Run, cells: Sequence[Cell], cost: Callable[[Cell], FitTimes]
 ) -> list[MethodComparison]:
-    found = []
+    found, ties = [], Ties(run.cells)
     for key, alike in grouped(cells, lambda cell: cell.provenance.reference).items():
         order = sorted(map(cost, alike), key=lambda fits: fits.median_s)
         closed = [fits for fits in order if fits.cell.training.recipe is None]
         trained = [fits for fits in order if fits.cell.training.recipe]
         if closed and trained:
-            found.append(MethodComparison(run.references[key], closed[0], trained[0]))
+            tie = ties.tied(closed[0], trained[0])
+            found.append(MethodComparison(run.references[key], closed[0], trained[0], tie))
     return sorted(found, key=lambda comparison: comparison.reference.size)
 
 

@@ -29,7 +29,7 @@ class Difference:
 @dataclass(frozen=True)
 class CellChange:
     cell: str
-    kind: str  # verdict, failure, recovered, missing, added, coefficients or data
+    kind: str  # verdict, failure, recovered, missing, added, coefficients, data or timing
     detail: str
     regression: bool = False
 
@@ -88,6 +88,10 @@ def compare_runs(old: Sequence[Run], new: Sequence[Run], threshold: float) -> Co
                 continue
             changes += _moved(was, now, references[was.provenance.reference])
             sides = [_repeats(before[key], was), _repeats(after[key], now)]
+            sides = [[cell for cell in side if cell.timing.trusted] for side in sides]
+            if not all(sides):
+                detail = "page faults left a side with no trusted time, so times are not compared"
+                changes.append(CellChange(key, "timing", detail))
             for kind in ("warm", "first"):
                 ratios.append(TimeRatio(*([FitTimes(c, kind) for c in side] for side in sides)))
     timings = timing_changes(ratios, threshold)

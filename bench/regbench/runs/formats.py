@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from regbench.runs.cell import Cell, grouped
-from regbench.runs.noise import FitTimes, tied
+from regbench.runs.noise import FitTimes, Ties
 from regbench.runs.records import Run
 from regbench.runs.wording import batch, namer, origin
 from regbench_core.placement import Precision
@@ -21,6 +21,7 @@ class FormatPair:
     name: str
     cell: Cell
     float32: Cell
+    ties: Ties
 
     @property
     def is_timed(self) -> bool:
@@ -28,7 +29,7 @@ class FormatPair:
 
     @property
     def is_tie(self) -> bool:
-        return tied(FitTimes(self.cell), FitTimes(self.float32))
+        return self.ties.tied(FitTimes(self.cell), FitTimes(self.float32))
 
     @property
     def speed_up(self) -> float:
@@ -54,15 +55,15 @@ def format_answers(run: Run) -> list[FormatAnswer]:
     judged = [cell for cell in run.cells if cell.outcome.verdict]
     several = len({cell.provenance.machine_kind for cell in judged}) > 1
     groups = grouped(judged, lambda c: (c.asked.label, c.asked.device, c.provenance.machine_kind))
-    answers = []
+    answers, ties = [], Ties(run.cells)
     for (label, device, _), cells in groups.items():
         where = f"{device} of {cells[0].provenance.machine}" if several else device
-        if pairs := _pairs(cells):
+        if pairs := _pairs(cells, ties):
             answers.append(FormatAnswer(f"{label} ({where})", pairs))
     return answers
 
 
-def _pairs(cells: Sequence[Cell]) -> dict[Precision, list[FormatPair]]:
+def _pairs(cells: Sequence[Cell], ties: Ties) -> dict[Precision, list[FormatPair]]:
     def work(cell: Cell) -> tuple[object, ...]:
         provenance = cell.provenance
         return cell.asked.backend, cell.training.recipe, provenance.reference, provenance.threads
@@ -71,7 +72,7 @@ def _pairs(cells: Sequence[Cell]) -> dict[Precision, list[FormatPair]]:
     others = (c for c in cells if c.asked.precision != Precision() and work(c) in plain)
     name = namer(cells, (origin, batch))
     return {
-        precision: [FormatPair(name(cell), cell, plain[work(cell)]) for cell in alike]
+        precision: [FormatPair(name(cell), cell, plain[work(cell)], ties) for cell in alike]
         for precision, alike in grouped(others, lambda cell: cell.asked.precision).items()
     }
 

@@ -1,13 +1,13 @@
 """The model of timing noise, behind both the ties in a run and the intervals of `compare`.
 
 On the log scale, a run's best time is the truth plus noise from its process, and the machine's
-own state shifts it. Samples from one process cannot show that noise, so with one run it is
-assumed, and with repeats it is measured. docs/compare.md has the measurements.
+own state shifts it. Samples from one process cannot show that noise, so with one process it
+is assumed, and with more it is measured. docs/compare.md has the measurements.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean, median, variance
 from typing import Literal
@@ -16,7 +16,8 @@ from regbench.runs.cell import Cell
 
 FitKind = Literal["warm", "first"]
 
-_ASSUMED_NOISE = {"warm": 0.1, "first": 0.2}  # standard deviations; a first fit is one sample
+# Standard deviations. A first fit is one sample.
+_ASSUMED_NOISE: dict[FitKind, float] = {"warm": 0.1, "first": 0.2}
 _ASSUMED_WEIGHT = 4  # in degrees of freedom, against measured noise
 _INTERRUPTION_S = 0.01  # a few time slices
 _WAKE_UP_S = 0.001  # what a busy neighbour can add to handing work between threads
@@ -40,6 +41,12 @@ class FitTimes:
     @property
     def median_s(self) -> float:
         return median(self.seconds)
+
+    @property
+    def paging_s(self) -> float:
+        """Of set-up and the first fit, which no repeat confirms. Never quite all of the time."""
+        paging = sum(self.cell.timing.paging_s[:2]) if self.kind == "first" else 0
+        return min(paging, 0.99 * self.median_s)
 
     @property
     def log_best(self) -> float:
@@ -130,10 +137,32 @@ def process_variance(kind: FitKind, ratios: Sequence[TimeRatio] = ()) -> float:
     return squares / (_ASSUMED_WEIGHT + sum(freedom for _, freedom in scatters))
 
 
-def tied(first: FitTimes, second: FitTimes) -> bool:
-    """Whether two standard errors and the machine's state explain why one is the slower."""
-    fast, slow = sorted((first, second), key=lambda times: times.median_s)
-    ratio = TimeRatio([fast], [slow])
-    noise = min(2 * ratio.standard_error(process_variance(ratio.kind)), math.log(_WIDEST_TIE))
-    # The times are shown as measured, so the machine's state may make a tie but not break one.
-    return min(math.log(slow.median_s / fast.median_s), *ratio.log_estimates()) <= noise
+class Ties:
+    """Which times of a run cannot be told apart, by the noise between its own processes."""
+
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        repeated = [cell for cell in cells if cell.timing.other_processes]
+        self._pooled = {
+            kind: process_variance(kind, [_over_processes(FitTimes(c, kind)) for c in repeated])
+            for kind in _ASSUMED_NOISE
+        }
+
+    def tied(self, first: FitTimes, second: FitTimes) -> bool:
+        """Whether two standard errors and the machine's state explain why one is the slower."""
+        fast, slow = sorted((first, second), key=lambda times: times.median_s)
+        ratio = TimeRatio([fast], [slow])
+        scatters = (_over_processes(times).scatter() for times in (fast, slow))
+        own = (squares / freedom for squares, freedom in scatters if freedom)
+        between = max([self._pooled[ratio.kind], *own])
+        noise = min(2 * ratio.standard_error(between), math.log(_WIDEST_TIE))
+        # The times are shown as measured, so the machine's state may make a tie but not break one.
+        unpaged = math.log((slow.median_s - slow.paging_s) / fast.median_s)
+        return min(unpaged, *ratio.log_estimates()) <= noise
+
+
+def _over_processes(times: FitTimes) -> TimeRatio:
+    """One side only, for its scatter. A process that was set aside for paging is no sample."""
+    timing = times.cell.timing
+    alike = (each for each in timing.other_processes if each.pages == timing.pages)
+    others = (replace(times, cell=replace(times.cell, timing=each)) for each in alike)
+    return TimeRatio([], [times, *(other for other in others if other.seconds)])

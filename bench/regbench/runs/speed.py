@@ -9,7 +9,7 @@ from regbench.runs.cell import Cell, grouped
 
 def speed_against_keras(cells: Sequence[Cell]) -> dict[str, float]:
     """By cell id: the ratio of warm fits, on the same rows and on like machines only."""
-    real = (cell for cell in cells if not cell.on_logical_cpus)
+    real = (cell for cell in cells if cell.timing.trusted and not cell.on_logical_cpus)
     timed = (c for c in real if c.timing.fit_s and c.outcome.verdict != Verdict.DIVERGED)
     ratios = {}
     for alike in grouped(timed, _conditions).values():

@@ -31,7 +31,7 @@ class TimingChange:
 
 
 def timing_changes(ratios: Sequence[TimeRatio], threshold: float) -> list[TimingChange]:
-    ratios = [ratio for ratio in ratios if all(t.seconds for t in (*ratio.old, *ratio.new))]
+    ratios = [r for r in ratios if r.old and r.new and all(t.seconds for t in (*r.old, *r.new))]
     z = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / max(1, len(ratios)))  # Bonferroni
     pooled = {kind: process_variance(kind, ratios) for kind in {ratio.kind for ratio in ratios}}
     return [_judged(r, z * r.standard_error(pooled[r.kind]), 1 + threshold) for r in ratios]

@@ -8,6 +8,7 @@ from regbench_core.text import counted
 
 Facet = Callable[[Cell], str | None]  # one way in which cells can differ
 OUTCOMES = ("match", "close", "off", "diverged", "timeout", "failed", "skipped")
+SINGLE_FIT, UNTRUSTED = "*", "?"
 
 
 def device(cell: Cell) -> str:
@@ -33,6 +34,13 @@ def origin(cell: Cell) -> str | None:
 
 def replicas(cell: Cell) -> str | None:
     return counted(count, "replica") if (count := cell.provenance.replicas) else None
+
+
+def time_mark(cell: Cell) -> str:
+    """What follows a warm time. The run's cautions explain it."""
+    if not cell.timing.trusted:
+        return UNTRUSTED
+    return SINGLE_FIT if cell.timing.single_fit else ""
 
 
 def shape(reference: Reference) -> str:

@@ -2,20 +2,30 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 from regbench.harness.workers.contention import CpuTotals, Pace
 from regbench.harness.workers.memory import HostPeak
-from regbench.harness.workers.preflight import probe, ready, require_affordable
+from regbench.harness.workers.preflight import (
+    ProbeResult,
+    longest_fit_s,
+    probe,
+    ready,
+    require_affordable,
+)
 from regbench.harness.workers.scoring import curve_of, scored
-from regbench.harness.workers.stopwatch import Stopwatch
+from regbench.harness.workers.stopwatch import FEW_SAMPLES, Lap, Stopwatch
 from regbench.harness.workers.task import Task, worker_spec_of
 from regbench.runs.cell import Cell, Curve, Outcome, Provenance, Status, Timing, Training
 from regbench_backends.drift import drift_limit
-from regbench_backends.protocol import Problem, Stop, Trainer
+from regbench_backends.protocol import Fit, Problem, Stop, Trainer
 from regbench_backends.registry import BUILT_IN
 from regbench_backends.training.scaling import Scaling
 from regbench_backends.training.staging import require_observed, stage
+
+_LONG_FIT_S = 3.0  # building a graph, which only a first fit does, is a tenth of this at most
+_FEW_TARGET_VALUES = 2**15  # the errors of this many take too little memory to show in a peak
 
 
 def measure(task: Task) -> Cell:
@@ -32,21 +42,32 @@ def measure(task: Task) -> Cell:
     framework.start_afresh(device)
     foreign = spec.cell.asked.backend not in BUILT_IN
     peak, pace, before = HostPeak(), Pace(), CpuTotals.now(with_children=foreign)
-    (trainer, problem, scaling), setup_s = watch.time(lambda: _set_up(task))
+    (trainer, problem, scaling), setup = watch.time(lambda: _set_up(task))
     pace.read()
-    fit, first_fit_s = watch.time(trainer.train)
+    traces = _traces_first_fit(task, trainer, probed)
+    fit, first = watch.time(partial(trainer.train, trace=True) if traces else trainer.train)
     pace.read()
     require_observed(fit, placement)
-    samples = []
-    for fit, sample in watch.repeat(trainer.train, first_fit_s, case.repeats, case.budget):  # noqa: B007
-        samples.append(sample)
-        pace.read()
+    first_fit, tracing_s = fit, fit.trace.seconds if traces and fit.trace else None
+    first = replace(first, seconds=first.seconds - (tracing_s or 0))
+    if single := _stands_alone(task, fit, first):
+        samples = [first]
+        pace.readings.append(pace.readings[0])  # so that it lies between the same two readings
+    else:
+        samples = []
+        for fit, sample in watch.repeat(trainer.train, first.seconds, case.repeats, case.budget):  # noqa: B007
+            samples.append(sample)
+            pace.read()
     after = CpuTotals.now(with_children=foreign)
     cut_short = len(samples) < (case.repeats or 1)
     timing = Timing(
-        setup_s=setup_s,
-        first_fit_s=first_fit_s,
-        fit_s=tuple(samples),
+        setup_s=setup.seconds,
+        first_fit_s=first.seconds,
+        fit_s=tuple(lap.seconds for lap in samples),
+        single_fit=single,
+        tracing_s=tracing_s,
+        page_faults=tuple(lap.faults for lap in (setup, first, *samples)),
+        paging_s=tuple(lap.paging_s for lap in (setup, first, *samples)),
         busy_cores=after.busy_cores_since(before),
         queued=after.queued_since(before),
         pace_s=tuple(pace.readings),
@@ -60,8 +81,11 @@ def measure(task: Task) -> Cell:
             for array in (problem.X, problem.y):
                 framework.upload(array, device)
 
-        timing = replace(timing, transfer_s=median(watch.time(transfer)[1] for _ in range(3)))
+        transfers = (watch.time(transfer)[1].seconds for _ in range(3))
+        timing = replace(timing, transfer_s=median(transfers))
     steps = Training(epochs=int(fit.epochs), steps=int(fit.steps), stop=Stop(fit.stop))
+    if traces:
+        steps = replace(steps, curve=curve_of(task, first_fit, scaling), log_every=case.log_every)
     return Cell(
         asked=replace(spec.cell.asked, precision=replace(placement.precision, tf32=probed.in_tf32)),
         status=Status.OK,
@@ -76,6 +100,33 @@ def measure(task: Task) -> Cell:
             device_name=framework.devices()[device],
         ),
     )
+
+
+def _traces_first_fit(task: Task, trainer: Trainer, probed: ProbeResult) -> bool:
+    """A fit that may be long keeps its own curve, where what that costs can be taken off."""
+    spec, exact = task.spec, task.exact
+    return (
+        spec.case.trace
+        and _is_plain(task)
+        and getattr(trainer, "traces_in_passing", False)
+        and exact.rows * len(task.data.targets) <= _FEW_TARGET_VALUES
+        and longest_fit_s(task, probed) >= _LONG_FIT_S
+    )
+
+
+def _stands_alone(task: Task, fit: Fit, first: Lap) -> bool:
+    """Whether a warm fit would only repeat the first: that was long, and none of it warm-up."""
+    case = task.spec.case
+    is_long = first.seconds >= max(_LONG_FIT_S, FEW_SAMPLES * case.budget)
+    warmed_up = fit.xla or first.paging_s > first.seconds / 10
+    is_trained = task.spec.support.takes_steps and _is_plain(task)
+    return is_long and is_trained and not warmed_up and not case.repeats
+
+
+def _is_plain(task: Task) -> bool:
+    """A GPU tunes its kernels in a first fit, and nothing is known of what a plug-in does there."""
+    asked = task.spec.cell.asked
+    return asked.backend in BUILT_IN and not asked.device.is_gpu
 
 
 def trace(task: Task) -> Curve | None:

@@ -32,7 +32,7 @@ _MOST_WORKERS = 8
 class WorkerPool:
     def __init__(self, memory_limit: int | None = None) -> None:
         self._memory_limit = memory_limit
-        self._workers: dict[tuple[str, Device, int | None], Worker] = {}
+        self._workers: dict[tuple[str, Device, int | None, int], Worker] = {}
         self._supports = {name: listing.support for name, listing in BUILT_IN.items()}
 
     def offer(self, specs: Iterable[WorkerSpec]) -> list[MachineOffer]:
@@ -72,17 +72,13 @@ class WorkerPool:
     def run_one(self, task: Task) -> Cell:
         planned, spec, host = task.spec, worker_spec_of(task.spec), self.offered.host
         with machine_to_ourselves():
-            worker = self._worker(spec)
-            cell = self._measured(worker, task)
-            log = worker.take_log()
-            if cell.status == Status.FAILED or self._is_bloated(worker, spec):
-                worker.close()
+            cell = self._in_each_process(task)
         whole, cut_short = self.offered.fingerprints(planned, task.data, task.tolerance)
         uneventful = cell.status in (Status.OK, Status.SKIPPED) and spec.backend in BUILT_IN
         recipe = task.recipe if planned.support.takes_steps else None
         return replace(
             cell,
-            log="" if uneventful else log,
+            log="" if uneventful else cell.log,
             training=replace(cell.training, recipe=recipe, tuning=task.tuning),
             provenance=replace(
                 cell.provenance,
@@ -93,26 +89,54 @@ class WorkerPool:
             ),
         )
 
+    def _in_each_process(self, task: Task) -> Cell:
+        """Measure in as many workers as the case asks for, and in a fresh one if in doubt."""
+        case, first = task.spec.case, self._in_process(task, 0)
+        untraced = replace(task, spec=replace(task.spec, case=replace(case, trace=False)))
+        last, timings = first, [first.timing]
+        while last.status == Status.OK and not first.timing.single_fit:
+            if len(timings) < case.processes:
+                last = self._in_process(untraced, len(timings))
+            elif len(timings) == 1 and not first.timing.trusted:
+                self._worker(worker_spec_of(task.spec)).close()
+                last = self._in_process(untraced, 0)
+            else:
+                break
+            timings.append(last.timing)
+        if last.status != Status.OK:
+            return last
+        shown, *others = sorted(timings, key=lambda timing: timing.pages)
+        return replace(first, timing=replace(shown, other_processes=tuple(others)))
+
+    def _in_process(self, task: Task, number: int) -> Cell:
+        spec = worker_spec_of(task.spec)
+        worker = self._worker(spec, number)
+        cell = replace(self._measured(worker, task), log=worker.take_log())
+        if cell.status == Status.FAILED or self._is_bloated(worker, spec):
+            worker.close()
+        return cell
+
     def _measured(self, worker: Worker, task: Task) -> Cell:
-        planned, case = task.spec, task.spec.case
+        planned, case, limit = task.spec, task.spec.case, self._limit()
         try:
-            worker.call(describe, worker_spec_of(planned), _IMPORT_S, self._limit())
+            worker.call(describe, worker_spec_of(planned), _IMPORT_S, limit)
             worker.take_log()
             if worker.idle_bytes is None:  # CUDA's context and libraries come with the first fit
-                worker.call(probe, task, case.timeout, self._limit())
+                worker.call(probe, task, case.timeout, limit)
                 worker.idle_bytes = worker.resident_bytes()
             deadline = time.monotonic() + case.timeout
-            cell = worker.call(measure, task, case.timeout, self._limit())
+            cell = worker.call(measure, task, case.timeout, limit)
         except NoResult as error:
             return replace(planned.cell, status=error.status, reason=error.reason)
         except UsageError as error:
             return replace(planned.cell, status=Status.FAILED, reason=str(error))
-        if not (cell.status == Status.OK and case.trace and planned.support.takes_steps):
+        wants_curve = case.trace and planned.support.takes_steps and cell.training.curve is None
+        if not (cell.status == Status.OK and wants_curve):
             return cell
         left, reason = deadline - time.monotonic(), "the timeout left no room for a curve"
         try:
             if left > 1.5 * (cell.timing.first_fit_s or 0):
-                curve = worker.call(trace, task, left, self._limit())
+                curve = worker.call(trace, task, left, limit)
                 traced = replace(cell.training, curve=curve, log_every=case.log_every)
                 return replace(cell, training=traced)
         except (NoResult, UsageError) as error:
@@ -139,11 +163,11 @@ class WorkerPool:
         held = sum(worker.resident_bytes() for worker in self._workers.values() if worker.alive)
         return self._memory_limit or int(0.9 * min(free_memory() + held, total_memory()))
 
-    def _worker(self, spec: WorkerSpec) -> Worker:
+    def _worker(self, spec: WorkerSpec, number: int = 0) -> Worker:
         framework = framework_of(self._support(spec))
         # A plug-in may change anything in its process, so it shares with none.
         sharing = framework.name if spec.backend in BUILT_IN else f"plug-in {spec.backend}"
-        key = (sharing, spec.device, spec.threads)
+        key = (sharing, spec.device, spec.threads, number)
         worker = self._workers.pop(key, None)
         if spec.device.is_gpu:  # in exclusive mode, a card takes only one process
             for other in [other for other in self._workers if other[1].is_gpu]:
@@ -151,7 +175,7 @@ class WorkerPool:
         if worker is None or not worker.alive:
             worker = Worker(_environment(spec, framework))
         self._workers[key] = worker  # last, so the first is the one unused for longest
-        if len(self._workers) > _MOST_WORKERS:
+        if len(self._workers) > _MOST_WORKERS * (1 + max(key[3] for key in self._workers)):
             self._workers.pop(next(iter(self._workers))).close()
         return worker
 

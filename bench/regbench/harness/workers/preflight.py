@@ -84,17 +84,30 @@ def _probe(spec: WorkerSpec, recipe: Recipe, placement: Placement) -> ProbeResul
     return ProbeResult(strayed, took, in_tf32)
 
 
+def longest_fit_s(task: Task, probed: ProbeResult) -> float:
+    """The probe took 18 steps, and no backend needs 10 ns for a multiply-add."""
+    arithmetic = task.exact.rows * task.exact.coef.size
+    return (task.recipe.epochs or 0) * (
+        _batching(task)[1] * probed.seconds / 18 + 1e-8 * arithmetic
+    )
+
+
+def _batching(task: Task) -> tuple[int, int]:
+    """The rows of a batch, and the batches of an epoch."""
+    rows, size = task.exact.rows, task.recipe.batch_size
+    batch = rows if size == "full" else min(rows, size)
+    return batch, -(-rows // batch)
+
+
 def require_affordable(task: Task, backend: Backend, probed: ProbeResult) -> None:
     """Skip a cell whose first steps show that it would far exceed the timeout."""
     recipe, rows, timeout = task.recipe, task.exact.rows, task.spec.case.timeout
     if not backend.support.takes_steps or recipe.patience or not recipe.epochs:
         return
-    batch = rows if recipe.batch_size == "full" else min(rows, recipe.batch_size)
-    per_epoch = -(-rows // batch)
-    steps, arithmetic = recipe.epochs * per_epoch, recipe.epochs * rows * task.exact.coef.size
-    # The probe took 18 steps, and no backend needs 10 ns for a multiply-add.
-    if steps * probed.seconds / 18 + 1e-8 * arithmetic < _SKIP_SHARE * timeout:
+    if longest_fit_s(task, probed) < _SKIP_SHARE * timeout:
         return
+    batch, per_epoch = _batching(task)
+    steps = recipe.epochs * per_epoch
     X, y, watch = task.data.mapped("X_train"), task.data.mapped("y_train"), Stopwatch(0)
 
     def fit_seconds(count: int) -> float:
@@ -104,7 +117,7 @@ def require_affordable(task: Task, backend: Backend, probed: ProbeResult) -> Non
         problem = stage(X[:used], y[:used], start, task.spec.placement)[0]
         trainer = backend.prepare(problem, start)
         trainer.train()
-        return watch.time(trainer.train)[1] * count / (epochs * min(count, per_epoch))
+        return watch.time(trainer.train)[1].seconds * count / (epochs * min(count, per_epoch))
 
     estimate = extrapolate(fit_seconds, steps, enough_s=min(0.2, timeout / 100))
     if estimate > _SKIP_SHARE * timeout:

@@ -1,13 +1,29 @@
 """The clock. A `Fit` holds NumPy arrays, so no clock stops before the device has finished."""
 
+import resource
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
+from regbench.runs.cell import MOST_PAGING, agree
+
 Result = TypeVar("Result")
 
 MOST_SAMPLES, FEW_SAMPLES = 100, 3
+_LEAST_FAULTS = 16  # fewer come with any call into Python
+_LEAST_SYSTEM_S = 0.02  # the kernel shares CPU time out by sampling, some milliseconds apart
+
+
+@dataclass(frozen=True)
+class Lap:
+    seconds: float
+    faults: int
+    paging_s: float  # the kernel's share of those seconds, where the work took page faults
+
+    @property
+    def pages(self) -> bool:
+        return self.paging_s > MOST_PAGING * self.seconds
 
 
 @dataclass(frozen=True)
@@ -16,27 +32,42 @@ class Stopwatch:
 
     deadline: float
     clock: Callable[[], float] = time.perf_counter
+    usage: Callable[[int], resource.struct_rusage] = resource.getrusage
 
-    def time(self, work: Callable[[], Result]) -> tuple[Result, float]:
-        started = self.clock()
+    def time(self, work: Callable[[], Result]) -> tuple[Result, Lap]:
+        before, started = self.usage(resource.RUSAGE_SELF), self.clock()
         result = work()
-        return result, self.clock() - started
+        seconds, after = self.clock() - started, self.usage(resource.RUSAGE_SELF)
+        faults = after.ru_minflt + after.ru_majflt - before.ru_minflt - before.ru_majflt
+        system, user = after.ru_stime - before.ru_stime, after.ru_utime - before.ru_utime
+        # A share of the CPU time, which neither more threads nor a busy neighbour changes.
+        paged = faults >= _LEAST_FAULTS and system >= _LEAST_SYSTEM_S
+        return result, Lap(seconds, faults, seconds * system / (system + user) if paged else 0.0)
 
     def has_room_for(self, seconds: float) -> bool:
         return self.clock() + 1.5 * seconds < self.deadline
 
     def repeat(
         self, work: Callable[[], Result], expected: float, repeats: int | None, budget: float
-    ) -> Iterator[tuple[Result, float]]:
+    ) -> Iterator[tuple[Result, Lap]]:
         """`repeats` samples, or else many quick ones or few slow ones; none past the deadline."""
+        laps: list[Lap] = []
         spent = 0.0
-        for taken in range(repeats or MOST_SAMPLES):
-            enough = spent >= budget * (FEW_SAMPLES if taken < FEW_SAMPLES else 1)
-            if (enough and not repeats) or not self.has_room_for(expected):
+        while len(laps) < (repeats or MOST_SAMPLES) and self.has_room_for(expected):
+            enough = spent >= budget * (FEW_SAMPLES if len(laps) < FEW_SAMPLES else 1)
+            if enough and not repeats and _are_settled(laps):
                 return
-            result, expected = self.time(work)
-            spent += expected
-            yield result, expected
+            result, lap = self.time(work)
+            laps.append(lap)
+            spent, expected = spent + lap.seconds, lap.seconds
+            yield result, lap
+
+
+def _are_settled(laps: list[Lap]) -> bool:
+    """A fit that pages may still be warming up, so it is outvoted, or confirmed by the next."""
+    paging = sum(lap.pages for lap in laps)
+    confirmed = paging == len(laps) > 1 and agree(laps[-2].seconds, laps[-1].seconds)
+    return len(laps) > 2 * paging or confirmed or len(laps) >= 2 * FEW_SAMPLES - 1
 
 
 def extrapolate(fit_seconds: Callable[[int], float], steps: int, enough_s: float) -> float:

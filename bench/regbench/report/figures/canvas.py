@@ -67,9 +67,12 @@ class Canvas:
         """Wherever time is shown, a cell that may not be ranked is hollow."""
         if cell.training.whitened:
             self.notes.append("Some rows were whitened in set-up, which is most of a solve.")
+        if cell.timing.single_fit:
+            self.notes.append("Some long fits were timed once, as a first fit.")
         if cell.ranked:
             return {}
         why = "match, but tuning fell short" if cell.outcome.verdict == "match" else "not a match"
+        why = why if cell.timing.trusted else "time not trusted"
         why = "logical CPUs, not ranked" if cell.on_logical_cpus else why
         self.key(f"hollow: {why}", color=GREY, marker="o", markerfacecolor="white", linestyle="")
         return {"markerfacecolor": "white"}

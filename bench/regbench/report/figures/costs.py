@@ -30,6 +30,7 @@ def trade_offs(results: MachineResults) -> Iterator[Chart]:
             and c.outcome.gap is not None
             and c.outcome.verdict != "diverged"
             and not c.on_logical_cpus
+            and c.timing.trusted
         )
     )
     return (group.chart(_trade_offs) for group in groups if len(group.cells) > 1)
