@@ -8,7 +8,8 @@ import jax.numpy as jnp
 
 from regbench_backends.framework import Framework
 from regbench_backends.on_jax.jax_framework import JAX
-from regbench_backends.training.compiled import CompiledTrainer, Tensor
+from regbench_backends.training.compiled import CompiledTrainer
+from regbench_backends.training.layout import Tensor
 
 
 class JaxOps:

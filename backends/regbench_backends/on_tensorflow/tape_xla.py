@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from regbench_backends.framework import Framework
 from regbench_backends.on_tensorflow.tf_framework import TENSORFLOW
-from regbench_backends.training.compiled import CompiledTrainer, Tensor
+from regbench_backends.training.compiled import CompiledTrainer
+from regbench_backends.training.layout import Tensor
 
 
 class TensorFlowOps:

@@ -3,13 +3,12 @@
 The rate, its decay and the range of epochs are arguments, so changing them does not recompile.
 On a GPU the number of epochs is compiled in where it can be: XLA runs a loop of unknown length
 by copying its condition to the host, and waiting for that, on every turn.
-Batches are stored features × rows: the long axis is then contiguous in both products of a step.
 In mixed precision the features are stored in the half format, and so take half as long to read.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -18,19 +17,16 @@ from regbench_backends.framework import Framework
 from regbench_backends.protocol import Fit, Problem
 from regbench_backends.recipe import Recipe
 from regbench_backends.training.epochs import Snapshots, Weights, conclude
+from regbench_backends.training.layout import LoopInputs, Tensor, XAndY, laid_out
 from regbench_backends.training.loss_scaling import gradient_scale
-from regbench_backends.training.staging import aligned_empty
 from regbench_backends.training.steps import Steps
 from regbench_backends.training.update import Slots, initial_slots, update
-from regbench_core.arrays import Array
 from regbench_core.objective import Objective
 from regbench_core.placement import Placement
 
-Tensor = Any
 Value = TypeVar("Value")
-XAndY = tuple[Tensor, Tensor]
+Gradients = tuple[Tensor, ...]  # of the weights and the bias
 _FUSED_PRODUCT = 2**11  # multiply-and-sum fuses with its neighbours; past this, a matmul wins
-_SPLIT_BATCH = 2**17  # values from which a CPU gains by fetching one half while using the other
 
 
 class Ops(Protocol):
@@ -55,14 +51,6 @@ class LoopState(NamedTuple):
     epoch: Tensor
     best_loss: Tensor
     waited: Tensor
-
-
-class LoopInputs(NamedTuple):
-    whole: list[XAndY]  # parts of the whole batches, stacked; plain rows when every epoch shuffles
-    last: XAndY  # the short last batch
-    validation: XAndY
-    rate: Tensor
-    decay: Tensor
 
 
 @dataclass(frozen=True)
@@ -114,17 +102,13 @@ class CompiledLoop:
         ops, (whole, left) = self.ops, divmod(self.rows, self.batch)
         done = ops.cast(state.epoch, self.dtype) * (whole + bool(left))
 
-        def gathered(rows: Tensor) -> list[XAndY]:
+        def gathered(rows: Tensor) -> XAndY:
             X, y = (ops.xp.transpose(ops.take(values, rows)) for values in data.whole[0])
-            return [(X, y)]
+            return X, y
 
-        def step(slots: tuple[Slots, Slots], batch: list[XAndY], factor: float, index: Any) -> Any:
-            def loss(w: Tensor, b: Tensor) -> Tensor:
-                summed = sum(self._summed_loss(w, b, *part) for part in batch)
-                return factor * self.gradient_scale * summed
-
+        def step(slots: tuple[Slots, Slots], gradients: Gradients, index: Any) -> Any:
             (w, b), number = slots, done + ops.cast(index, self.dtype)
-            dw, db = (each / self.gradient_scale for each in ops.gradients(loss, w[0], b[0]))
+            dw, db = (each / self.gradient_scale for each in gradients)
             dw = dw + 2 * self.l2 * w[0] if self.l2 else dw
             rate = data.rate * (1 - number * data.decay)
             if self.objective.fit_intercept:
@@ -132,17 +116,36 @@ class CompiledLoop:
             return update(self.recipe, w, dw, rate, number + 1), b
 
         def whole_step(index: Tensor, slots: Any) -> Any:
-            if order is None:
-                batch = [(ops.take(X, index), ops.take(y, index)) for X, y in data.whole]
-            else:
+            if order is not None:
                 batch = gathered(ops.take(order, index))
-            return step(slots, batch, self.whole_factor, index)
+                return step(slots, self._gradients(slots, batch, self.whole_factor), index)
+            parts = (self._over_tiles(slots, part, index) for part in data.whole)
+            return step(slots, reduce(_added, parts), index)
 
         slots = self._repeat(whole, whole_step, (state.w, state.b))
         if left:
-            last = [data.last] if order is None else gathered(order[whole, :left])
-            slots = step(slots, last, self.last_factor, whole)
+            last = data.last if order is None else gathered(order[whole, :left])
+            slots = step(slots, self._gradients(slots, last, self.last_factor), whole)
         return state._replace(w=slots[0], b=slots[1], epoch=state.epoch + 1)
+
+    def _over_tiles(self, slots: tuple[Slots, Slots], part: XAndY, batch: Tensor) -> Gradients:
+        """The gradients of one part of a whole batch."""
+        tiles = part[0].shape[0] // (self.rows // self.batch)
+
+        def of_tile(number: Tensor) -> Gradients:
+            X, y = (self.ops.take(values, batch * tiles + number) for values in part)
+            return self._gradients(slots, (X, y), self.whole_factor)
+
+        if tiles == 1:
+            return of_tile(0)
+        zeros = tuple(self.ops.xp.zeros_like(each[0]) for each in slots)
+        return self._repeat(tiles, lambda number, so_far: _added(so_far, of_tile(number)), zeros)
+
+    def _gradients(self, slots: tuple[Slots, Slots], rows: XAndY, factor: float) -> Gradients:
+        def loss(w: Tensor, b: Tensor) -> Tensor:
+            return factor * self.gradient_scale * self._summed_loss(w, b, *rows)
+
+        return tuple(self.ops.gradients(loss, slots[0][0], slots[1][0]))
 
     def _validate(self, state: LoopState, data: LoopInputs) -> LoopState:
         loss = self.validation_factor * self._summed_loss(state.w[0], state.b[0], *data.validation)
@@ -162,6 +165,10 @@ class CompiledLoop:
             product = ops.xp.transpose(w) @ X
         errors = ops.cast(product + b[:, None], self.dtype) - y
         return ops.xp.sum(self.objective.losses(errors, ops.xp))
+
+
+def _added(one: Gradients, other: Gradients) -> Gradients:
+    return tuple(a + b for a, b in zip(one, other, strict=True))
 
 
 PROGRAMS: dict[CompiledLoop, Callable[..., Any]] = {}
@@ -197,7 +204,7 @@ class CompiledTrainer:
         one_call_runs_all = recipe.patience is None and recipe.shuffle != "epoch"
         if problem.placement.device.is_gpu and one_call_runs_all:
             self.program = _program(replace(loop, epochs=steps.epochs))
-        self.data = _laid_out(steps, self._upload)
+        self.data = laid_out(steps, self._upload)
         if problem.placement.precision.is_mixed:
             self.data = self._halved(self.data)
         zero = self._upload(np.zeros((), np.int32))
@@ -250,30 +257,3 @@ class CompiledTrainer:
 
 def _on_host(state: LoopState) -> Weights:
     return np.asarray(state.w[0]).copy(), np.asarray(state.b[0]).copy()
-
-
-def _laid_out(steps: Steps, upload: Callable[[Array], Tensor]) -> LoopInputs:
-    problem, batch, end = steps.problem, steps.batch, steps.rows - steps.rows % steps.batch
-
-    def stacked(values: Array, part: slice) -> Tensor:
-        source = values[:end].reshape(-1, batch, values.shape[1])[:, part].swapaxes(1, 2)
-        result = aligned_empty(source.shape, problem.dtype)
-        result[:] = source
-        return upload(result)
-
-    def turned(X: Array, y: Array) -> XAndY:
-        return upload(np.ascontiguousarray(X.T)), upload(np.ascontiguousarray(y.T))
-
-    if steps.recipe.shuffle == "epoch":
-        whole = [(upload(problem.X), upload(problem.y))]
-    else:
-        split = not problem.placement.device.is_gpu and batch * problem.X.shape[1] >= _SPLIT_BATCH
-        parts = [slice(batch // 2), slice(batch // 2, batch)] if split else [slice(batch)]
-        whole = [(stacked(problem.X, part), stacked(problem.y, part)) for part in parts]
-    return LoopInputs(
-        whole=whole,
-        last=turned(problem.X[end:], problem.y[end:]),
-        validation=turned(problem.X_validation, problem.y_validation),
-        rate=upload(np.array(steps.rate, problem.dtype)),
-        decay=upload(np.array(steps.decay, problem.dtype)),
-    )
