@@ -10,8 +10,10 @@ FIGURES = {}
 GOALS = [
     ("512 × 1: keras / tape-xla, warm", "small keras", "small tape-xla", 2000, None),
     ("512 × 1: keras / tape-xla, first fit", "first keras", "first tape-xla", 15, None),
-    ("512 × 1: keras / keras-fused, warm", "small keras", "small keras-fused", 25, None),
-    ("one epoch: tape-xla / BLAS product", "epoch tape-xla", "blas", None, 2),
+    ("512 × 1: keras / keras-fused, warm", "small keras", "small keras-fused", 60, None),
+    ("large, batch 16,384: keras-fused / keras-jax", "keras-fused", "keras-jax", None, 1.5),
+    ("one epoch: tape-xla / BLAS, median of five processes", "epoch / blas", "one", None, 1.5),
+    ("  in this process", "epoch tape-xla", "blas", None, None),
     ("  against BLAS on one thread", "epoch tape-xla", "blas, one thread", None, None),
     ("  as many steps within the cache / BLAS product", "cached", "blas", None, None),
     ("one epoch: tape-xla / numpy", "epoch tape-xla", "epoch numpy", None, 1),
@@ -29,7 +31,9 @@ GOALS = [
     ("match: LinearRegression / with tuning too", "LinearRegression", "tuned", None, None),
     ("float64: LinearRegression / solve", "LinearRegression float64", "solve", 3, None),
     ("harness: its own ms per small numpy cell", "harness numpy", "millisecond", None, 20),
-    ("harness: per small tape-xla cell", "harness tape-xla", "millisecond", None, 20),
+    ("harness: per small tape-xla cell", "harness tape-xla", "millisecond", None, 10),
+    ("classics: the run / one fit of each cell", "classics", "classics, one fit", None, 1.3),
+    ("quick: the run / that with each long fit thrice", "quick", "quick, thrice", None, 0.67),
     ("ten times the rows: warm fit", "warm large", "warm small", None, 12),
     ("ten times the rows: set-up and first fit", "once large", "once small", None, 12),
     ("ten times the rows: solve", "solve large", "solve small", None, 12),
@@ -64,7 +68,7 @@ def measure(benchmark):
 
 def pytest_terminal_summary(terminalreporter):
     terminalreporter.section("goals")
-    known = FIGURES | {"millisecond": 1e-3}
+    known = FIGURES | {"millisecond": 1e-3, "one": 1}
     for text, over, under, least, most in GOALS:
         if over in known and under in known:
             ratio = known[over] / known[under]

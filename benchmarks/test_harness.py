@@ -1,5 +1,7 @@
 """What the harness costs, and how a worker scales. The figures come from real runs' records."""
 
+import subprocess
+import sys
 import time
 
 import pytest
@@ -8,6 +10,7 @@ from regbench import Recipe
 from regbench.harness.runner import run_suite
 from regbench.harness.suite import Case, Suite
 from regbench.harness.workers.task import Launch
+from regbench.runs.folder import read_run
 from regbench.runs.writer import writing
 
 RECIPE = Recipe(learning_rate=0.1, epochs=1, schedule="linear")
@@ -44,6 +47,33 @@ def test_cost_of_a_small_cell(benchmark, figures, tmp_path, name):
 
 
 @pytest.mark.benchmark(group="whole runs")
+def test_keras_on_large_data(benchmark, figures, tmp_path):
+    """In workers, since one process holds Keras on one framework only."""
+    case = Case(
+        datasets=("synthetic:rows=1048576,features=32",),
+        backends=("keras-fused", "keras-jax"),
+        batch_sizes=(16384,),
+        recipe=RECIPE,
+        test_fraction=0,
+        trace=False,
+    )
+    for cell in benchmark.pedantic(run, (tmp_path, case)):
+        figures[cell.asked.backend] = cell.timing.warm_s
+
+
+@pytest.mark.benchmark(group="whole runs")
+@pytest.mark.parametrize("suite", ["quick", "classics"])
+def test_a_suite_with_its_report(measure, figures, tmp_path, suite):
+    command = [sys.executable, "-m", "regbench", "run", suite, "--out", tmp_path]
+    measure(suite, lambda: subprocess.run(command, check=True, capture_output=True))
+    timings = [cell.timing for cell in read_run(tmp_path).cells if cell.status == "ok"]
+    figures[f"{suite}, one fit"] = sum(timing.setup_s + timing.first_fit_s for timing in timings)
+    # Release 0.1.0 gave every fit a warm repeat, and another for its curve.
+    spared = sum(t.first_fit_s * (t.single_fit + (t.tracing_s is not None)) for t in timings)
+    figures[f"{suite}, thrice"] = figures[suite] + spared
+
+
+@pytest.mark.benchmark(group="whole runs")
 def test_ten_times_the_rows(benchmark, figures, tmp_path):
     rows = 524_288
     shared = {
@@ -58,6 +88,8 @@ def test_ten_times_the_rows(benchmark, figures, tmp_path):
     small, _, large, wide, *solves = benchmark.pedantic(run, (tmp_path, trained, solved))
     for size, cell, solve in zip(("small", "large"), (small, large), solves, strict=True):
         figures[f"warm {size}"], figures[f"once {size}"] = cell.timing.warm_s, cell.once_s
-        figures[f"solve {size}"] = solve.warm_s
+        figures[f"solve {size}"] = solve.timing.warm_s
     figures["data bytes"] = 10 * rows * 33 * 8  # as it is stored, in float64
-    figures["peak float32"], figures["peak float64"] = large.peak_host_bytes, wide.peak_host_bytes
+    figures["peak float32"], figures["peak float64"] = (
+        cell.timing.peak_host_bytes for cell in (large, wide)
+    )

@@ -1,6 +1,7 @@
 """Backends that misbehave, for real workers to run."""
 
 import ctypes
+import mmap
 import os
 import platform
 import subprocess
@@ -138,6 +139,27 @@ class Leaks(TellsItsProcess):
     def misbehave(self, fit):
         Leaks.kept = getattr(Leaks, "kept", None) or b"1" * 600_000_000
         super().misbehave(fit)
+
+
+class PagesInItsFirstWorker(Faulty):
+    """Each fit takes fresh pages for 0.1 s of CPU time. Later workers find the mark at $MARK."""
+
+    later_s = 0
+    seconds = None
+
+    def misbehave(self, fit):
+        if self.seconds is None:
+            mark = Path(os.environ["MARK"] + type(self).__name__)
+            self.seconds = self.later_s if mark.exists() else 0.1
+            mark.touch()
+        end = time.process_time() + self.seconds
+        while time.process_time() < end:
+            with mmap.mmap(-1, 2**24) as memory:
+                np.frombuffer(memory, np.uint8)[:: mmap.PAGESIZE] = 1
+
+
+class PagesUnevenly(PagesInItsFirstWorker):
+    later_s = 0.6
 
 
 class CentresInPlace:

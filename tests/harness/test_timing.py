@@ -1,16 +1,41 @@
+from types import SimpleNamespace
+
 import pytest
 
 from regbench.harness.workers.stopwatch import MOST_SAMPLES, Stopwatch, extrapolate
 
 
-def samples(each, *, repeats=None, deadline=1000.0):
-    now = [0.0]
+def laps(script, *, repeats=None, deadline=1000.0):
+    """Each fit is its user seconds, system seconds and page faults. The last goes on for ever."""
+    totals, script = [0.0, 0.0, 0], list(script)
 
     def work():
-        now[0] += each
+        fit = script.pop(0) if script[1:] else script[0]
+        totals[:] = [total + more for total, more in zip(totals, fit, strict=True)]
 
-    watch = Stopwatch(deadline, clock=lambda: now[0])
-    return [seconds for _, seconds in watch.repeat(work, each, repeats, budget=1.0)]
+    def usage(_):
+        user, system, faults = totals
+        return SimpleNamespace(ru_utime=user, ru_stime=system, ru_minflt=faults, ru_majflt=0)
+
+    watch = Stopwatch(deadline, clock=lambda: totals[0] + totals[1], usage=usage)
+    return [lap for _, lap in watch.repeat(work, script[0][0], repeats, budget=1.0)]
+
+
+def samples(each, **options):
+    return [lap.seconds for lap in laps([(each, 0, 0)], **options)]
+
+
+@pytest.mark.parametrize(
+    ("script", "seconds"),
+    [
+        ([(0.5, 4, 10**5), (2, 0, 3)], [4.5, 2, 2]),  # warming up: outvoted
+        ([(0.5, 4, 10**5)], [4.5, 4.5]),  # it always pages: confirmed
+        ([(0.5, 4, 0)], [4.5]),  # threads that wait in the kernel are not paging
+        ([(1, 2**n, 10**5) for n in range(2, 9)], [5, 9, 17, 33, 65]),  # never settles
+    ],
+)
+def test_a_slow_fit_that_pages_is_never_the_only_sample(script, seconds):
+    assert [lap.seconds for lap in laps(script)] == seconds
 
 
 @pytest.mark.parametrize(

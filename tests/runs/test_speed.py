@@ -64,6 +64,34 @@ def test_a_single_fit_is_noisier_than_a_warm_one_in_a_tie_as_in_a_comparison():
     assert (len(advice.fastest), len(advice.fastest_once)) == (1, 2)
 
 
+def test_a_time_that_is_mostly_page_faults_counts_only_if_another_process_repeats_it():
+    def paging(name, seconds, other_s):
+        timing = cell(name, other_s).timing
+        return cell(name, seconds, paging_s=(0, 0, *[0.8 * seconds] * 5), other_processes=(timing,))
+
+    whole = run(paging("keras", 1.0, 3.0), paging("steady", 2.0, 2.2), cell("slow", 9.0))
+    (advice,) = advise(whole)
+    for leaders in (advice.fastest, advice.fastest_once):
+        assert [fits.cell.asked.backend for fits in leaders] == ["steady"]
+    assert speed_against_keras(whole.cells) == {}
+    assert "100/keras/cpu" in cautions(whole)[0]
+
+
+def test_page_faults_in_a_single_fit_make_a_tie_only_as_far_as_they_go():
+    unlucky, slow = cell("unlucky", 5.0, paging_s=(0, 4.0)), cell("slow", 9.0, paging_s=(0, 4.0))
+    (advice,) = advise(run(cell("best", 1.0), unlucky, slow))
+    assert [fits.cell.asked.backend for fits in advice.fastest_once] == ["best", "unlucky"]
+
+
+@pytest.mark.parametrize(("spread", "slower", "leaders"), [(1.0, 1.25, 1), (1.5, 1.6, 2)])
+def test_ties_follow_the_noise_between_the_processes_of_the_run(spread, slower, leaders):
+    pair = cell("best", 1.0), cell("next", slower)
+    again = (cell(seconds=9 * spread).timing,)
+    others = [cell(str(number), 9.0, other_processes=again) for number in range(20)]
+    assert len(advise(run(*pair))[0].fastest) == 3 - leaders  # by the assumed noise
+    assert len(advise(run(*pair, *others))[0].fastest) == leaders
+
+
 def test_unlike_machines_are_advised_apart():
     found = advise(run(cell("a", 1), cell("b", 9, machine="two", machine_kind="other")))
     assert [(a.label, a.fastest[0].cell.asked.backend) for a in found] == [

@@ -25,6 +25,7 @@ from regbench_backends.training.scaling import Scaling
 from regbench_backends.training.staging import require_observed, stage
 
 _LONG_FIT_S = 3.0  # building a graph, which only a first fit does, is a tenth of this at most
+_LITTLE_MEMORY = 2**26  # the slowest page faults that were seen supply this in a quarter second
 _FEW_TARGET_VALUES = 2**15  # the errors of this many take too little memory to show in a peak
 
 
@@ -50,7 +51,7 @@ def measure(task: Task) -> Cell:
     require_observed(fit, placement)
     first_fit, tracing_s = fit, fit.trace.seconds if traces and fit.trace else None
     first = replace(first, seconds=first.seconds - (tracing_s or 0))
-    if single := _stands_alone(task, fit, first):
+    if single := _stands_alone(task, fit, first, peak):
         samples = [first]
         pace.readings.append(pace.readings[0])  # so that it lies between the same two readings
     else:
@@ -114,13 +115,16 @@ def _traces_first_fit(task: Task, trainer: Trainer, probed: ProbeResult) -> bool
     )
 
 
-def _stands_alone(task: Task, fit: Fit, first: Lap) -> bool:
+def _stands_alone(task: Task, fit: Fit, first: Lap, peak: HostPeak) -> bool:
     """Whether a warm fit would only repeat the first: that was long, and none of it warm-up."""
     case = task.spec.case
     is_long = first.seconds >= max(_LONG_FIT_S, FEW_SAMPLES * case.budget)
-    warmed_up = fit.xla or first.paging_s > first.seconds / 10
     is_trained = task.spec.support.takes_steps and _is_plain(task)
-    return is_long and is_trained and not warmed_up and not case.repeats
+    if not (is_long and is_trained) or fit.xla or case.repeats:
+        return False
+    grown = peak.above_idle()
+    # Handing steps between threads is kernel time too, so memory must have grown as well.
+    return first.paging_s < first.seconds / 10 or (grown is not None and grown < _LITTLE_MEMORY)
 
 
 def _is_plain(task: Task) -> bool:
