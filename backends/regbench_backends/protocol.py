@@ -58,7 +58,6 @@ class Trace:
     mae: Array
     validation_mse: Array | None
     validation_mae: Array | None
-    seconds: float = 0.0  # spent on copying the weights and working out these errors
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,7 @@ class Fit:
     model: Any = None  # when set, what its `predict` gives is judged in place of the weights
     compute_dtype: str | None = None  # of the layer's output, where that may not be the weights'
     replicas: int | None = None  # copies of the model, under a distribution strategy
+    tracing_s: float = 0.0  # spent on the trace: copying the weights and working out their errors
 
     @property
     def dtype(self) -> str:

@@ -14,7 +14,14 @@ from regbench_core.placement import MIXED_DTYPES, Device
 
 ON_DEVICES = [name for name, entry in BUILT_IN.items() if entry.support.framework != "numpy"]
 ON_LOGICAL_CPUS = [name for name in ON_DEVICES if BUILT_IN[name].support.framework != "torch"]
-COMPILED = {"keras-xla", "tape-xla", "jax", "keras-jax", "jax-lstsq"}  # on every device
+COMPILED = {
+    "keras-fused",
+    "keras-xla",
+    "tape-xla",
+    "jax",
+    "keras-jax",
+    "jax-lstsq",
+}  # on every device
 LOG_OF_STARTS = """
 import pathlib, sys
 print(sys.orig_argv, file=pathlib.Path(__file__).with_name("starts").open("a"), flush=True)

@@ -2,7 +2,8 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Snapshots:
 class StepTrainer(ABC):
     """A `Trainer` for backends that take one step per Python call."""
 
-    traces_in_passing = True  # a traced fit is the same fit, plus the `Trace`'s own seconds
+    traces_in_passing = True  # a traced fit is the same fit, plus its `tracing_s`
 
     def __init__(self, problem: Problem, recipe: Recipe) -> None:
         self.problem, self.recipe, self.steps = problem, recipe, Steps(problem, recipe)
@@ -77,21 +78,21 @@ def conclude(steps: Steps, final: Weights, epochs: int, snapshots: Snapshots) ->
     stop = Stop.FINISHED if epochs == steps.epochs else Stop.EARLY
     if not all(np.isfinite(part).all() for part in final):
         stop = Stop.DIVERGED
-    trace = _trace(steps.problem, snapshots) if snapshots.taken else None
-    return Fit(*final, epochs=epochs, steps=epochs * steps.per_epoch, stop=stop, trace=trace)
+    fit = Fit(*final, epochs=epochs, steps=epochs * steps.per_epoch, stop=stop)
+    if not snapshots.taken:
+        return fit
+    started, trace = time.perf_counter(), _trace(steps.problem, snapshots.taken)
+    return replace(fit, trace=trace, tracing_s=snapshots.seconds + time.perf_counter() - started)
 
 
-def _trace(problem: Problem, snapshots: Snapshots) -> Trace:
-    started, taken = time.perf_counter(), snapshots.taken
-
+def _trace(problem: Problem, snapshots: Sequence[Weights]) -> Trace:
     def errors(X: Array, y: Array) -> Array:
-        residuals = ((X @ weights + bias - y).astype(np.float64) for weights, bias in taken)
+        residuals = ((X @ weights + bias - y).astype(np.float64) for weights, bias in snapshots)
         with np.errstate(all="ignore"):
             return np.array([[(r**2).mean(0), abs(r).mean(0)] for r in residuals]).swapaxes(0, 1)
 
     mse, mae = errors(problem.X, problem.y)
     validated = len(problem.X_validation) > 0
     held = errors(problem.X_validation, problem.y_validation) if validated else (None, None)
-    weights, bias = (np.array(part) for part in zip(*taken, strict=True))
-    seconds = snapshots.seconds + time.perf_counter() - started
-    return Trace(weights, bias, mse, mae, held[0], held[1], seconds)
+    weights, bias = (np.array(part) for part in zip(*snapshots, strict=True))
+    return Trace(weights, bias, mse, mae, held[0], held[1])

@@ -43,7 +43,7 @@ class Snapshot:
 
 @dataclass(frozen=True, kw_only=True)
 class Curve:
-    """Some of the epochs of an untimed fit. Errors are in the data's units, over all targets."""
+    """Some of the epochs of a traced fit. Errors are in the data's units, over all targets."""
 
     epochs: tuple[int, ...]
     gap: Vector

@@ -49,7 +49,7 @@ def measure(task: Task) -> Cell:
     fit, first = watch.time(partial(trainer.train, trace=True) if traces else trainer.train)
     pace.read()
     require_observed(fit, placement)
-    first_fit, tracing_s = fit, fit.trace.seconds if traces and fit.trace else None
+    first_fit, tracing_s = fit, fit.tracing_s if traces else None
     first = replace(first, seconds=first.seconds - (tracing_s or 0))
     if single := _stands_alone(task, fit, first, peak):
         samples = [first]

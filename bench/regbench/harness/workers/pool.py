@@ -102,8 +102,8 @@ class WorkerPool:
                 last = self._in_process(untraced, 0)
             else:
                 break
-            timings.append(last.timing)
-        if last.status != Status.OK:
+            timings += [last.timing] * (last.status == Status.OK)
+        if last.status == Status.FAILED:  # running out of time costs a repeat, and not the cell
             return last
         shown, *others = sorted(timings, key=lambda timing: timing.pages)
         return replace(first, timing=replace(shown, other_processes=tuple(others)))
