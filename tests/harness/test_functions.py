@@ -183,7 +183,7 @@ def test_what_surrounds_a_fit_is_off_the_clock():
     def work():
         now[0] += 1
 
-    assert Stopwatch(1000, lambda: now[0], around=Slow).time(work) == (None, 1)
+    assert Stopwatch(1000, lambda: now[0], around=Slow).time(work)[1].seconds == 1
     assert now == [201]
 
 

@@ -1,7 +1,9 @@
 """The loop around a backend's step: epochs, early stopping, the trace and the `Fit`."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,8 +15,23 @@ from regbench_core.arrays import Array
 Weights = tuple[Array, Array]
 
 
+class Snapshots:
+    """The weights after each epoch of a traced fit, and the time that copying them took."""
+
+    def __init__(self) -> None:
+        self.taken: list[Weights] = []
+        self.seconds = 0.0
+
+    def take(self, weights: Callable[[], Weights]) -> None:
+        started = time.perf_counter()
+        self.taken.append(weights())
+        self.seconds += time.perf_counter() - started
+
+
 class StepTrainer(ABC):
     """A `Trainer` for backends that take one step per Python call."""
+
+    traces_in_passing = True  # a traced fit is the same fit, plus its `tracing_s`
 
     def __init__(self, problem: Problem, recipe: Recipe) -> None:
         self.problem, self.recipe, self.steps = problem, recipe, Steps(problem, recipe)
@@ -39,14 +56,14 @@ class StepTrainer(ABC):
 
     def train(self, *, trace: bool = False) -> Fit:
         steps, patience = self.steps, self.recipe.patience
-        snapshots, best, waited = [], np.inf, 0
+        snapshots, best, waited = Snapshots(), np.inf, 0
         self.reset()
         with np.errstate(all="ignore"):  # divergence is a result, not an accident
             for epoch, batches in zip(range(steps.epochs), steps.batches(), strict=False):
                 for number, rows in enumerate(batches, epoch * steps.per_epoch):
                     self.step(rows, number)
                 if trace:
-                    snapshots.append(self.weights())
+                    snapshots.take(self.weights)
                 if patience is not None:
                     loss = self.validation_loss()
                     improved = loss < best - self.recipe.min_delta
@@ -56,13 +73,16 @@ class StepTrainer(ABC):
         return conclude(steps, self.weights(), epoch + 1, snapshots)
 
 
-def conclude(steps: Steps, final: Weights, epochs: int, snapshots: Sequence[Weights]) -> Fit:
+def conclude(steps: Steps, final: Weights, epochs: int, snapshots: Snapshots) -> Fit:
     """The `Fit` of a training that ran for `epochs`, traced if there are snapshots."""
     stop = Stop.FINISHED if epochs == steps.epochs else Stop.EARLY
     if not all(np.isfinite(part).all() for part in final):
         stop = Stop.DIVERGED
-    trace = _trace(steps.problem, snapshots) if snapshots else None
-    return Fit(*final, epochs=epochs, steps=epochs * steps.per_epoch, stop=stop, trace=trace)
+    fit = Fit(*final, epochs=epochs, steps=epochs * steps.per_epoch, stop=stop)
+    if not snapshots.taken:
+        return fit
+    started, trace = time.perf_counter(), _trace(steps.problem, snapshots.taken)
+    return replace(fit, trace=trace, tracing_s=snapshots.seconds + time.perf_counter() - started)
 
 
 def _trace(problem: Problem, snapshots: Sequence[Weights]) -> Trace:
