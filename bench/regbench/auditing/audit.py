@@ -24,7 +24,7 @@ LONGEST_PROBE = 64  # epochs
 # Two functions may pass without these: they are tiny, have no effect, or lie beyond the probes.
 _INESSENTIAL = (
     *("convention", "epsilon", "beta_2", "initial_accumulator"),
-    *("evens_batches", "decay_steps", "final_fraction"),
+    *("clipping", "evens_batches", "decay_steps", "final_fraction"),
 )
 
 

@@ -38,6 +38,7 @@ _SCHEDULES = tuple(
     each for shape in _SHAPES for each in (Schedule(shape, span="fixed"), Schedule(shape))
 )
 _SCALERS: tuple[Any, ...] = ("standard", "sample-standard", "min-max", "max-abs", "max", "centre")
+_CLIPS: tuple[Any, ...] = ("value", "norm", "global-norm")
 _PLACES: tuple[Any, ...] = ("last", "first", "random")
 _FRACTIONS = (0.2, 0.25, 0.1, 0.15, 0.3, 0.33, 1 / 3, 0.4, 0.5, 0.05)
 
@@ -76,6 +77,26 @@ def first_forms(base: Form, known: Known) -> Iterator[Form]:
         *product(rarer, LOSSES[:3], ("sgd", "momentum", "adam", "rmsprop-torch")),
     ):
         yield replace(base, loss=loss, optimizer=optimizer, feed=feed)
+    # Weight decay and a schedule bend Adam's path so far that plain Adam would not lead to them.
+    for loss, schedule in product(LOSSES[:3], dict.fromkeys((base.schedule, *_SCHEDULES[1:5]))):
+        decaying = replace(base, loss=loss, schedule=schedule, weight_decay="all", feed=feeds[0])
+        yield replace(decaying, optimizer="adam-torch")
+    # So does a schedule that ends with the run, which brings even a short probe's rate to 0.
+    for loss, shape, optimizer in product(
+        LOSSES[:3], _SHAPES[:2], ("momentum", "nesterov-torch", "adam")
+    ):
+        yield replace(base, loss=loss, optimizer=optimizer, schedule=Schedule(shape), feed=feeds[0])
+
+
+def likely_mendings(form: Form, known: Known) -> Iterator[Form]:
+    """What one batch could not show, and so most often needs mending once there are several."""
+    if form.feed.batch and not form.feed.shuffled:
+        yield form.fed(shuffled=True)
+    if form.schedule and form.schedule.span != "whole-batches":
+        yield replace(form, schedule=replace(form.schedule, clock="epoch"))
+    if known.tail and not form.feed.holdout:
+        held = replace(form.feed, holdout=Holdout(known.tail), last="kept")
+        yield replace(form, feed=next(batchings(held, known)))
 
 
 def neighbours(form: Form, known: Known) -> list[Form]:
@@ -83,7 +104,15 @@ def neighbours(form: Form, known: Known) -> list[Form]:
         *_other_steps(form, known),
         *(replace(form, feed=f) for f in _other_feeds(form.feed, known)),
     ]
-    return [each for each in dict.fromkeys(found) if each != form]
+    # Replicas beside a random split leave so many orders open that they would pass for anything.
+    return [
+        each
+        for each in dict.fromkeys(found)
+        if each != form
+        and not (
+            each.feed.reduction.replicas > 1 and each.feed.holdout and each.feed.holdout.at_random
+        )
+    ]
 
 
 def _other_steps(form: Form, known: Known) -> Iterator[Form]:
@@ -94,7 +123,7 @@ def _other_steps(form: Form, known: Known) -> Iterator[Form]:
         "l2": (None, "coefficients", "all", *["optimizer"] * bool(form.clip or form.stale)),
         "l1": (None, "coefficients", "all"),
         "weight_decay": (None, "coefficients", "all"),
-        "clip": (None, "value", "norm", "global-norm"),
+        "clip": (None, *_CLIPS),
         "stale": (None, "raw", *["clipped"] * bool(form.clip), *["epoch"] * bool(form.feed.batch)),
         "frozen": (
             (),
@@ -107,6 +136,8 @@ def _other_steps(form: Form, known: Known) -> Iterator[Form]:
             yield replace(form, **{name: option})
     # Pairs of changes that make up for each other, so that neither helps alone.
     yield replace(form, optimizer="sgd", stale="raw")
+    if not (form.stale or form.clip):
+        yield from (replace(form, stale="raw", clip=clip) for clip in _CLIPS)
     if form.schedule and form.optimizer in _WITH_MOMENTUM:
         for optimizer, shape in product(_WITH_MOMENTUM, _SHAPES):
             schedule = Schedule(shape, span="fixed" if form.schedule.span == "fixed" else "run")
@@ -125,7 +156,7 @@ def _other_steps(form: Form, known: Known) -> Iterator[Form]:
             yield replace(form, l2=reach, weight_decay=None)
     if form.clip or form.loss == "huber":
         yield replace(form, loss="huber", clip=None)
-        for clip in ("value", "norm", "global-norm"):
+        for clip in _CLIPS:
             yield replace(form, loss="mse", clip=clip)
 
 

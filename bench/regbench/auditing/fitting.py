@@ -118,7 +118,7 @@ class Fitter:
         scaled = np.isin(self.names, _IN_GRADIENT_UNITS) & ~np.isin(self.names, list(held))
         factors = {1.0}  # a loss in other units takes these values with it
         if scaled.any() and near.form.loss != self.form.loss:
-            factors |= {2, 0.5}
+            factors |= {2, 0.5, 1 / near.values.get("delta", 1)}  # a tiny delta is MAE, scaled
         if scaled.any() and near.form.feed.reduction != self.form.feed.reduction:
             rows = max(self.form.feed.used(self.evidence.observations[0].probe.rows), 1)
             factors |= {rows, 1 / rows}

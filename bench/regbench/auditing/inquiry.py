@@ -1,11 +1,11 @@
 """An audit in progress: the evidence so far, and the description that reproduces it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from regbench.auditing.catalogue import Known, first_forms, neighbours
+from regbench.auditing.catalogue import Known, first_forms, likely_mendings, neighbours
 from regbench.auditing.contact import Acceptance, Contact, same
 from regbench.auditing.description import Description, Feed, Form, Scaler
 from regbench.auditing.designs import Design, Layout, opening, ranges
@@ -14,7 +14,7 @@ from regbench.auditing.fitting import Fitter
 from regbench.auditing.obstacles import Obstacle, what_happened
 from regbench.auditing.probe import Observation, Probe
 from regbench.auditing.scalers import Units
-from regbench.auditing.search import refitted, search
+from regbench.auditing.search import ROUNDS_TO_FIND, refitted, search, search_by_length
 from regbench.auditing.subject import CallFailed, Subject
 from regbench_core.arrays import Array
 
@@ -114,7 +114,13 @@ class Inquiry:
         designs = opening(self.contact.smallest, min(self.step, 0.01))
         self.evidence = self.evidence.added(*(self.observe(self.built(each)) for each in designs))
         self._note_still_weights()
-        self._search(first_forms(replace(self.best.form, frozen=self.known.still), self.known))
+        plain = replace(self.best, form=replace(self.best.form, frozen=self.known.still))
+        forms = first_forms(plain.form, self.known)
+        self.best = search(plain, forms, self.evidence, self.known, ROUNDS_TO_FIND)
+        if not reproduces(self.best, self.evidence):
+            if not (found := search_by_length(plain, self.evidence, self.known)):
+                raise NotReproduced
+            self.best = found
 
     def _note_still_weights(self) -> None:
         weights = self.evidence.weights[self.evidence.is_finite]
@@ -126,10 +132,15 @@ class Inquiry:
         self.evidence = self.evidence.added(*observations)
         if reproduces(self.best, self.evidence):
             return True
-        if polished := refitted(self.best, self.best.form, self.evidence):
-            self.best = polished
+        forms = (self.best.form, *likely_mendings(self.best.form, self.known))
+        mended = (refitted(self.best, form, self.evidence) for form in forms)
+        if found := next(filter(None, mended), None):
+            self.best = found
         else:
-            self._search([self.best.form, *neighbours(self.best.form, self.known)])
+            others = [self.best.form, *neighbours(self.best.form, self.known)]
+            self.best = search(self.best, others, self.evidence, self.known)
+        if not reproduces(self.best, self.evidence):
+            raise NotReproduced
         return False
 
     def polish(self) -> None:
@@ -137,11 +148,6 @@ class Inquiry:
         found = Fitter(self.best.form, self.evidence).fit(self.best, rounds=3).description
         if reproduces(found, self.evidence):
             self.best = found
-
-    def _search(self, forms: Iterable[Form]) -> None:
-        self.best = search(self.best, forms, self.evidence, self.known)
-        if not reproduces(self.best, self.evidence):
-            raise NotReproduced
 
     def draws(self, shapes: Sequence[Design], each: int) -> list[Probe]:
         """Probes of these shapes, with errors and features of all sizes."""

@@ -12,9 +12,9 @@ from regbench.auditing.passes import passes
 
 # What one more value must gain before the search follows it. Rounds without progress ask for
 # more, which leads back to simpler forms and so out of a wrong branch.
-_COSTS_OF_A_PART = (10, 40, 10, 100, 10, 40)
+_COSTS_OF_A_PART = (10, 40, 10, 100, 10, 40, 100, 20)
 _FITTED_IN_A_ROUND = 10
-_ROUNDS_TO_FIND, _ROUNDS_TO_MEND = 18, 4
+ROUNDS_TO_FIND, _ROUNDS_TO_MEND = 16, 5
 _AS_SIMPLE = 0.35  # a form that is this much less simple is still a rival
 
 
@@ -36,13 +36,17 @@ def refitted(
 
 
 def search(
-    near: Description, forms: Iterable[Form], evidence: Evidence, known: Known
+    near: Description,
+    forms: Iterable[Form],
+    evidence: Evidence,
+    known: Known,
+    rounds: int = _ROUNDS_TO_MEND,
 ) -> Description:
     """Best first, one change at a time. Where nothing reproduces, the nearest that was found."""
     tried: dict[Form, Fitted] = {}
     followed: set[Form] = set()
     first, idle, lowest = near, 0, float("inf")
-    for _ in range(_ROUNDS_TO_MEND if known.is_sized else _ROUNDS_TO_FIND):
+    for _ in range(rounds):
         for fitted, is_right in _fits(near, list(forms), evidence):
             if is_right:
                 return simplest(fitted.description, evidence, known)
@@ -55,7 +59,7 @@ def search(
         waiting = [fitted for form, fitted in tried.items() if form not in followed]
         if idle >= len(_COSTS_OF_A_PART) or not waiting:
             break
-        if idle in (2, 4) and not known.is_sized:
+        if idle in (2, 4) and rounds == ROUNDS_TO_FIND:
             # Choose the loss and the optimizer anew: beside the parts found, or stale gradients.
             near = replace(first, values={"learning_rate": 1e-3})
             base = replace(best.description.form, feed=first.form.feed)
@@ -67,6 +71,22 @@ def search(
     # Small gains from added parts would only dress a wrong description up.
     plainest = min(tried.values(), key=lambda f: f.cost * (1 + f.description.form.complexity / 15))
     return plainest.description
+
+
+def search_by_length(near: Description, evidence: Evidence, known: Known) -> Description | None:
+    """Explain the first step, then two, and so on. Few parts matter to few steps, so this takes
+    another way than `search`, and often arrives where that was misled.
+    """
+    forms = list(first_forms(near.form, known))
+    forms += [form.fed(shuffled=True) for form in forms if form.feed.batch]
+    for steps in (1, 2, 3, 5, 12):
+        part = short_part(evidence, near, steps)
+        if steps == 1 or not reproduces(near, part):
+            near = search(near, forms, part, known)
+        if not reproduces(near, part):
+            return None
+        forms = [near.form, *neighbours(near.form, known)]
+    return near if reproduces(near, evidence) else None
 
 
 def _fits(

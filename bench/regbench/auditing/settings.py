@@ -128,6 +128,9 @@ def determined(
     own, disputed = settings_of(best), set()
     for rival in rivals:
         if rival.is_hidden_part:
+            # Clipping at an ordinary limit may never have come into play.
+            if rival.held == ("clip",) and rival.description.values["clip"] < 100:
+                disputed.add("clipping")
             continue
         other = settings_of(rival.description)
         names = {

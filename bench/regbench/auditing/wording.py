@@ -53,7 +53,7 @@ NAMES = {
     "l2": "the L2 penalty",
     "l1": "the L1 penalty",
     "penalises_bias": "whether the bias is penalised",
-    "clipping": "the kind of clipping",
+    "clipping": "whether or how gradients are clipped",
     "clip_limit": "the limit of clipping",
     "validation_fraction": "the share of rows held out",
 }
