@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regbench.auditing import obstacles
-from regbench.auditing.designs import Design
+from regbench.auditing.designs import Design, Layout
 from regbench.auditing.obstacles import Obstacle, what_happened
 from regbench.auditing.probe import Observation, Probe
 from regbench.auditing.seeding import loaded_frameworks
@@ -24,7 +24,7 @@ from regbench_core.text import counted
 MANY_ROWS = 4096
 _FIRST = Design("varied", rows=200, epochs=2, error=0.25, sizes=(0.5,))
 _FAR = 64.0  # an error that outweighs any initial prediction
-_MOST_FEATURES, _MOST_ATTEMPTS = 1000, 12
+_MOST_FEATURES, _MOST_GUESSES = 1000, 4
 _STRETCH = 1024.0
 
 
@@ -114,7 +114,7 @@ def _working_call(subject: Subject, features: int | None) -> tuple[Probe, Return
         # A batch size is named as often, and is usually a power of 2.
         counts.sort(key=lambda count: count >= 16 and count & (count - 1) == 0)
         guesses = [] if features else list(dict.fromkeys([*counts[:1], 1, *counts[1:], 2]))
-        for count in guesses[: _MOST_ATTEMPTS // 2 - 2]:
+        for count in guesses[:_MOST_GUESSES]:
             yield from ((count, _FIRST.rows, dtype) for dtype in ("float32", "float64"))
         yield from ((first, MANY_ROWS, dtype) for dtype in ("float32", "float64"))
 
@@ -163,6 +163,7 @@ def responding(subject: Subject, accepted: Acceptance) -> tuple[Observation, Arr
 def make_contact(
     subject: Subject, accepted: Acceptance, seen: Observation, response: Array
 ) -> Contact:
+    # Code that scales X gives the same model of stretched rows, in one of two units.
     stretched = _run(subject, replace(seen.probe, distinct_X=_STRETCH * seen.probe.distinct_X))
     undone = np.append(_STRETCH * stretched[:-1], stretched[-1])
     keeps, returns = (
@@ -171,8 +172,9 @@ def make_contact(
     )
     error = 0.15 if accepted.products == "float16" else _FAR
     unmoved = _run(subject, replace(seen.probe, epochs=0))
-    for layout in ("alike", "varied")[keeps or returns :]:
-        search = _FewestRows(subject, Design(layout, 1, 1, error), response, unmoved)  # type: ignore[arg-type]
+    layouts: list[Layout] = ["varied"] if keeps or returns else ["alike", "varied"]
+    for layout in layouts:
+        search = _FewestRows(subject, Design(layout, 1, 1, error), response, unmoved)
         if (rows := search.find(3 if layout == "varied" else 1, seen.probe.rows)) is not None:
             return Contact(
                 smallest=replace(search.design, rows=rows),

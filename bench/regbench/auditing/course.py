@@ -96,7 +96,6 @@ def _several_batches(inquiry: Inquiry) -> Iterator[Design]:
     if not inquiry.known.is_full_batch:
         yield replace(base, layout=inquiry.even_layout, rows=rows, epochs=3, error=-4.0)
         yield replace(base, layout="varied", rows=rows, epochs=2)
-    if not inquiry.known.is_full_batch:
         yield _one_odd_row(inquiry, rows)
 
 

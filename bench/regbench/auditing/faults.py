@@ -104,8 +104,9 @@ def faults_in(form: Form, features: int) -> Iterator[Fault]:
 
 def frozen(form: Form, features: int) -> Fault:
     if len(form.frozen) > features:
-        statement = "No weight ever moves, on as many as 4,096 rows."
+        statement = "No weight responds to the rows that it is handed, even to 4,096 of them."
         advice = (
+            "# Check that it uses its own X, y and epochs, and not global ones.\n"
             "# Apply the gradients, at a rate above 0, to the model that is returned. If short\n"
             "# batches are dropped, check that the batch size is under 4,096. In PyTorch:\n"
             "optimizer.zero_grad()\nloss.backward()\noptimizer.step()  # in this order"
