@@ -103,6 +103,17 @@ def test_a_generator_with_no_seed_is_pinned_and_reported():
     assert np.random.default_rng().random() != np.random.default_rng().random()
 
 
+def test_unseeded_initial_weights_are_noticed_though_training_wipes_them_out():
+    def train(X, y, epochs):
+        weights = np.random.default_rng().normal(size=X.shape[1] + 1)
+        for row, target in [*zip(np.column_stack([X, np.ones(len(X))]), y, strict=True)] * epochs:
+            weights -= 0.2 * 2 * (row @ weights - target) * row
+        return weights[:-1], weights[-1]
+
+    found = regbench.assert_trains(train)
+    assert (found.repeats, found.learning_rate) == (False, 0.2)
+
+
 def test_the_callers_random_state_is_kept():
     def draws():
         return random.random(), np.random.rand()  # noqa: NPY002

@@ -65,6 +65,8 @@ def test_a_port_from_v1_whose_loss_was_halved():
         Spec("torch", optimizer="adam", rate=1e-3, fault="stale-gradients", features=13),
         Spec("torch", optimizer="nesterov", momentum=0.9, schedule="cosine", clip="global-norm"),
         Spec("torch", fault="broadcast-loss", batch=None),
+        # Momentum under a decay as strong as it takes the very steps of stale gradients.
+        Spec("tape", optimizer="momentum", momentum=0.9, schedule="exponential", decay_rate=0.9),
         Spec("numpy", loss="rmse", optimizer="rmsprop", beta_2=0.9, rate=0.01, l1=0.01),
         Spec("numpy", loss="log-cosh", optimizer="adagrad", schedule="exponential", batch=1),
         Spec("numpy", reduction="sum", rate=1e-3, schedule="linear", decay_steps=200, batch=100),
@@ -72,7 +74,7 @@ def test_a_port_from_v1_whose_loss_was_halved():
     ids=lambda spec: f"{spec.framework}-{spec.loss}-{spec.optimizer}",
 )
 def test_settings_are_found(spec):
-    needs(spec.framework)
+    needs("torch" if spec.framework == "torch" else "numpy")
     found = regbench.audit(written(spec))
     assert found.explained, found
     assert wrong_fields(found, spec) == {}
@@ -144,7 +146,7 @@ def test_the_frameworks_random_state_is_kept():
 @pytest.mark.slow
 def test_the_sweep():
     needs("torch")
-    done = list(trials(10_000, 204))
+    done = list(trials(20_000, 204))
     counts = tally(done)
     assert counts["described"][0] >= 0.95 * counts["described"][1]
     assert counts["faults named"][0] >= 0.95 * counts["faults named"][1]

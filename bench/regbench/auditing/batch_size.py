@@ -21,8 +21,7 @@ def find_batch_size(
     """`fewest` rows are known to take one step. If `most` do, the batch is taken to be all rows."""
     feed = inquiry.best.form.feed
     if feed.batch:  # so small that the fewest rows showed it
-        rows = max(n for n in range(1, 4 * fewest) if feed.used(n) <= feed.batch)
-        inquiry.known = replace(inquiry.known, one_step_rows=rows)
+        inquiry.known = replace(inquiry.known, one_step_rows=feed.one_step_rows)
         return
     too_few = [replace(each, start=each.weights) for each in inquiry.contact.too_few]
     if not (inquiry.known.has_few_rows or inquiry.known.is_sized) and _drops_short_batches(inquiry):
@@ -33,9 +32,12 @@ def find_batch_size(
     inquiry.known = replace(
         inquiry.known, one_step_rows=None if rows == most else rows, is_full_batch=rows == most
     )
-    form = test.accounts[0].form
+    # Rows that are alike cannot show a tail that was measured to be unused.
+    held = (each for each in test.accounts if inquiry.known.tail and each.form.feed.holdout)
+    account = next(held, test.accounts[0])
+    form = account.form
     feed = next(batchings(form.feed, inquiry.known))
-    inquiry.best = replace(test.accounts[0], form=replace(form, feed=feed))
+    inquiry.best = replace(account, form=replace(form, feed=feed))
     inquiry.add(*test.longer)
 
 

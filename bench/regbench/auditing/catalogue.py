@@ -180,6 +180,8 @@ def _other_feeds(feed: Feed, known: Known) -> Iterator[Feed]:
     yield from (replace(feed, reduction=reduction) for reduction in REDUCTIONS)
     for pairing in ("aligned", "broadcast", "misaligned"):
         yield replace(feed, pairing=pairing)
+    if feed.pairing == "misaligned":  # which shuffles too
+        yield replace(feed, pairing="aligned", shuffled=bool(feed.batch))
     if known.is_sized or known.may_scale:
         for holdout in _holdouts(feed, known):
             held = replace(feed, holdout=holdout)
@@ -229,5 +231,7 @@ def batchings(feed: Feed, known: Known) -> Iterator[Feed]:
         for last in ("spread", "dropped", "dropped-unless-alone", "always-dropped")
     ]
     sizes += [(max(most - 1, 1), "always-dropped")]
+    if feed.pairing != "aligned":  # mispaired rows teach so little that steps can be miscounted
+        sizes += [(size, "kept") for size in (max(most // 2, 1), 2 * most, 4 * most)]
     for batch, last in sorted(sizes, key=lambda size: size[1] != feed.last):
         yield replace(feed, batch=batch, last=last)  # type: ignore[arg-type]

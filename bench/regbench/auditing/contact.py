@@ -85,13 +85,21 @@ def accept(subject: Subject, features: int | None) -> Acceptance:
             raise Obstacle(obstacles.NEVER_FINITE)
     elif loaded != loaded_frameworks():
         returned = replace(returned, weights=_run(subject, probe))
-    repeats = bool(same(returned.weights, _run(subject, probe)).all())
+    repeats = _repeats(subject, probe, returned.weights)
     if not repeats:
         subject.pinned = True
         returned = replace(returned, weights=_run(subject, probe))
-        if not same(returned.weights, _run(subject, probe)).all():
+        if not _repeats(subject, probe, returned.weights):
             raise Obstacle(obstacles.UNREPEATABLE)
     return Acceptance(probe, returned, repeats)
+
+
+def _repeats(subject: Subject, probe: Probe, weights: Array) -> bool:
+    """Many steps show an unseeded shuffle, but may wipe out unseeded initial weights."""
+    if not same(weights, _run(subject, probe)).all():
+        return False
+    brief = replace(probe, index=probe.index[:8], epochs=1)
+    return bool(same(*(np.nan_to_num(_run(subject, brief)) for _ in range(2))).all())
 
 
 def _working_call(subject: Subject, features: int | None) -> tuple[Probe, Returned]:

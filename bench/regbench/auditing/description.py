@@ -1,6 +1,7 @@
 """One account of how a function trains, complete enough to replay."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -104,6 +105,12 @@ class Feed:
     def used(self, rows: int) -> int:
         return self.holdout.used(rows) if self.holdout else rows
 
+    @property
+    def one_step_rows(self) -> int:
+        """The most rows that fit in one batch."""
+        size = self.batch or 1
+        return bisect_right(range(1, 100 * size), size, key=self.used)
+
     def cuts(self, rows: int) -> list[slice]:
         """An epoch's batches, among the rows that are used."""
         used = self.used(rows)
@@ -156,7 +163,7 @@ class Form:
     def complexity(self) -> float:
         """Of two forms that both replay, the lower wins. So no needless fault is named."""
         feed, scaler = self.feed, self.feed.scaler
-        faults = (self.stale, self.frozen, feed.holdout, feed.drops)
+        faults = (self.frozen, feed.holdout, feed.drops)
         twists = (
             feed.shuffled,
             feed.last != "kept",
@@ -171,6 +178,7 @@ class Form:
         )
         pairing = {"aligned": 0.0, "broadcast": 0.9, "misaligned": 1.5}[feed.pairing]
         parts = len(self.parameters) + bool(self.schedule) / 2 + pairing
+        parts += 1.4 * bool(self.stale)  # under a decay as strong as it, momentum is just the same
         return parts + 0.9 * sum(map(bool, faults)) + 0.1 * sum(map(bool, twists))
 
 

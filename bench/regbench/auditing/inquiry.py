@@ -141,6 +141,9 @@ class Inquiry:
             self.best = search(self.best, others, self.evidence, self.known)
         if not reproduces(self.best, self.evidence):
             raise NotReproduced
+        feed = self.best.form.feed
+        if self.known.one_step_rows and feed.batch and feed.last == "kept":
+            self.known = replace(self.known, one_step_rows=feed.one_step_rows)
         return False
 
     def polish(self) -> None:
