@@ -146,7 +146,7 @@ def test_the_frameworks_random_state_is_kept():
 @pytest.mark.slow
 def test_the_sweep():
     needs("torch")
-    done = list(trials(20_000, 204))
+    done = list(trials(30_000, 204))
     counts = tally(done)
     assert counts["described"][0] >= 0.95 * counts["described"][1]
     assert counts["faults named"][0] >= 0.95 * counts["faults named"][1]

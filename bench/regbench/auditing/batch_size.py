@@ -24,7 +24,8 @@ def find_batch_size(
         inquiry.known = replace(inquiry.known, one_step_rows=feed.one_step_rows)
         return
     too_few = [replace(each, start=each.weights) for each in inquiry.contact.too_few]
-    if not (inquiry.known.has_few_rows or inquiry.known.is_sized) and _drops_short_batches(inquiry):
+    may_drop = fewest > 2 + inquiry.known.may_scale and not inquiry.known.is_sized
+    if may_drop and _drops_short_batches(inquiry):
         inquiry.add(*too_few)
         return
     test = _OneStep(inquiry, rivals)
@@ -119,7 +120,7 @@ class _OneStep:
         kinds = {each.form.feed.reduction.kind: each for each in reversed(self.accounts)}
         plain = [kinds[kind] for kind in ("mean", "sum") if kind in kinds] or self.accounts[:1]
         used = plain[0].form.feed.used(rows)
-        sizes = {max(size, 1) for size in (used - 1, *(used // n for n in (2, 3, 4, 8)))}
+        sizes = {max(size, 1) for size in (used - 1, *(math.ceil(used / n) for n in (2, 3, 4, 8)))}
         sizes |= {1} if used <= 64 else set()
         return [
             replace(each, form=each.form.fed(batch=size))

@@ -23,6 +23,7 @@ _COMMON_OPTIMIZERS = (
     "adam",
     "rmsprop",
     "rmsprop-torch",
+    "rmsprop-v1",
     "adagrad",
     "adagrad-torch",
 )
@@ -150,6 +151,9 @@ def _other_steps(form: Form, known: Known) -> Iterator[Form]:
         # Their steps shrink by themselves, as those of the others do under a schedule.
         for optimizer, schedule in product(("adam", "rmsprop-torch"), _SCHEDULES[1:5]):
             yield replace(form, optimizer=optimizer, schedule=schedule)
+    if form.loss == "mae":  # on rows that are alike, RMSE is the same
+        for pairing in ("broadcast", "misaligned"):
+            yield replace(form, loss="rmse").fed(pairing=pairing)
     if form.l2 or form.weight_decay:
         for reach in ("coefficients", "all"):
             yield replace(form, l2=None, weight_decay=reach)

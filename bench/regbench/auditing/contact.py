@@ -198,7 +198,9 @@ def make_contact(
 class _FewestRows:
     def __init__(self, subject: Subject, design: Design, response: Array, start: Array) -> None:
         self.subject, self.design, self.start = subject, design, start
-        self.watched = slice(-1) if response[:-1].any() else slice(None)
+        # A broadcast loss gives the coefficients of centred rows no pull from y.
+        is_watched = design.layout == "alike" and response[:-1].any()
+        self.watched = slice(-1) if is_watched else slice(None)
         self.moved: dict[int, tuple[Observation, Observation]] = {}
         self.unmoved: list[Observation] = []
         self.is_hopeless = False

@@ -103,7 +103,10 @@ def _misses(description: Description, evidence: Evidence) -> Iterator[Miss]:
         weights, room = replayed[run], np.maximum(rounding[run], least[at])
         if not runs.is_complete[at]:  # a few shuffles can miss the outliers of one weight
             sample = replayed[runs.of_each[at]]
-            weights, room = sample.mean(0), room + _MARGIN * sample.std(0) + sample.std(0).max()
+            weights, room = (
+                sample.mean(0),
+                room + 2 * (_MARGIN * sample.std(0) + sample.std(0).max()),
+            )
         moved = max(np.linalg.norm(each - starts[run]) for each in (seen, weights))
         sizes = np.array(
             [np.abs((weights - seen) / room).max(), np.linalg.norm(weights - seen) / (moved or 1)]

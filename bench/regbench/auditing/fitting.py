@@ -157,6 +157,19 @@ class Fitter:
         best = min(first, here, key=lambda each: each.cost)
         return Fitted(self._description(best.point, near), best.cost, float(_cost(best.z)))
 
+    def thorough_fit(self, near: Description) -> Fitted:
+        """A limit that no gradient comes near has no slope, so each is scanned as well."""
+        found = self.fit(near)
+        for name in ("clip", "delta"):
+            if name in self.names and found.misfit > 3:
+                values = np.tile([found.description.values[n] for n in self.names], (48, 1))
+                values[:, self.names.index(name)] *= np.geomspace(1 / 10, 10, len(values))
+                points = self._points(values, found.description.start)
+                z, for_freedom = self._scaled_misses(points, each_alone=True)
+                best = points[(_cost(z) + for_freedom).argmin()]
+                found = min(found, self.fit(self._description(best, near)), key=lambda f: f.cost)
+        return found
+
     def _moved(self, point: Array, free: Index, step: Array) -> Array:
         moved, values = point.copy(), slice(len(self.names))
         moved[free] += step

@@ -46,8 +46,9 @@ def search(
     tried: dict[Form, Fitted] = {}
     followed: set[Form] = set()
     first, idle, lowest = near, 0, float("inf")
+    fitted_count = _FITTED_IN_A_ROUND
     for _ in range(rounds):
-        for fitted, is_right in _fits(near, list(forms), evidence):
+        for fitted, is_right in _fits(near, list(forms), evidence, fitted_count):
             if is_right:
                 return simplest(fitted.description, evidence, known)
             form = fitted.description.form
@@ -59,6 +60,11 @@ def search(
         waiting = [fitted for form, fitted in tried.items() if form not in followed]
         if idle >= len(_COSTS_OF_A_PART) or not waiting:
             break
+        # A rough fit can rank the right change low. So at the first standstill more are fitted.
+        fitted_count = _FITTED_IN_A_ROUND * (5 if idle == 1 and not known.is_sized else 1)
+        if idle == 1 and not known.is_sized:
+            near, forms = best.description, neighbours(best.description.form, known)
+            continue
         if idle in (2, 4) and rounds == ROUNDS_TO_FIND:
             # Choose the loss and the optimizer anew: beside the parts found, or stale gradients.
             near = replace(first, values={"learning_rate": 1e-3})
@@ -90,7 +96,7 @@ def search_by_length(near: Description, evidence: Evidence, known: Known) -> Des
 
 
 def _fits(
-    near: Description, forms: list[Form], evidence: Evidence
+    near: Description, forms: list[Form], evidence: Evidence, count: int
 ) -> Iterator[tuple[Fitted, bool]]:
     """The most promising first. Only what passes the short probes is fitted to the long."""
     short = short_part(evidence, near)
@@ -103,15 +109,15 @@ def _fits(
         fitters = [Fitter(e.description.form, evidence) for e in rough if e.misfit < limit]
         rough, short = [each.fit(each.guess(near), rounds=0) for each in fitters], evidence
     rough.sort(key=lambda each: _score(each) - (each.cost - each.misfit) * 0.8)
-    for each in rough[:_FITTED_IN_A_ROUND]:
+    for each in rough[:count]:
         form = each.description.form
-        fitted = Fitter(form, short).fit(each.description)
+        fitted = Fitter(form, short).thorough_fit(each.description)
         if short is not evidence:
             rounds = 12 * reproduces(fitted.description, short)
             fitted = Fitter(form, evidence).fit(fitted.description, rounds=rounds)
         yield fitted, reproduces(fitted.description, evidence)
     if short is evidence:  # these are fitted no further, but the search may come back to them
-        yield from ((each, False) for each in rough[_FITTED_IN_A_ROUND:])
+        yield from ((each, False) for each in rough[count:])
 
 
 def _roughly(near: Description, form: Form, short: Evidence) -> Fitted:
