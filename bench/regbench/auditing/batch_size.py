@@ -85,6 +85,7 @@ class _OneStep:
         forms = dict.fromkeys(
             best.form.fed(reduction=reduction, holdout=holdout)
             for reduction in (best.form.feed.reduction, *REDUCTIONS)
+            if reduction.replicas == 1 or best.form.feed.pairing != "misaligned"
             for holdout in (best.form.feed.holdout, *tails)
         )
         found = (refitted(best, form, self.inquiry.evidence) for form in forms)
@@ -134,7 +135,8 @@ class _OneStep:
         shape = replace(inquiry.contact.smallest, layout=inquiry.even_layout, rows=rows)
         probes = [inquiry.built(replace(shape, error=1.5)), *inquiry.draws([shape], 12)]
         two_steps = [each for each in several if each.form.feed.batch == several[0].form.feed.batch]
-        scores = inquiry.telling(probes, first, [several[0], *self.accounts[1:]])
+        # Steps that overshoot and come back can end just where the first did, so all are rivals.
+        scores = inquiry.telling(probes, first, [*several, *self.accounts[1:]])
         for truth in dict.fromkeys((*two_steps, several[-1])):
             scores = scores + inquiry.telling(probes, truth, self.accounts)
         return probes[int(scores.argmax())]

@@ -105,15 +105,13 @@ def neighbours(form: Form, known: Known) -> list[Form]:
         *_other_steps(form, known),
         *(replace(form, feed=f) for f in _other_feeds(form.feed, known)),
     ]
-    # Replicas beside a random split leave so many orders open that they would pass for anything.
-    return [
-        each
-        for each in dict.fromkeys(found)
-        if each != form
-        and not (
-            each.feed.reduction.replicas > 1 and each.feed.holdout and each.feed.holdout.at_random
-        )
-    ]
+    return [each for each in dict.fromkeys(found) if each != form and not _is_too_free(each.feed)]
+
+
+def _is_too_free(feed: Feed) -> bool:
+    """Replicas beside a random choice of rows leave so much open that they pass for anything."""
+    is_split = bool(feed.holdout and feed.holdout.at_random)
+    return feed.reduction.replicas > 1 and (is_split or feed.pairing == "misaligned")
 
 
 def _other_steps(form: Form, known: Known) -> Iterator[Form]:
