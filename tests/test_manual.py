@@ -38,6 +38,7 @@ def test_the_new_backend_keeps_the_contract_and_runs(tmp_path):
     assert (done.returncode, done.stdout.count(" match ")) == (0, 12)
 
 
+@pytest.mark.slow
 def test_the_audit_guide_leads_from_a_bug_to_a_passing_test(tmp_path):
     loop, test = blocks("audit.md", "python")
     audit, run_test = map(shlex.split, blocks("audit.md", "sh")[:2])

@@ -26,6 +26,7 @@ def script(tmp_path):
     return tmp_path / "script.py"
 
 
+@pytest.mark.slow
 def test_a_sound_function_like_its_recipe_passes(script):
     done = regbench("audit", "loops:sound", "--like", f"{script}:RECIPE", "--json", cwd=HERE)
     found = json.loads(done.stdout)

@@ -23,6 +23,7 @@ def test_a_fixed_number_of_features_is_read_from_the_error():
     assert described(lambda X, y, epochs: sound(X @ np.eye(7), y, epochs)).features == 7
 
 
+@pytest.mark.slow
 def test_a_number_of_features_that_no_error_names_must_be_given():
     def train(X, y, epochs):
         if X.shape[1] != 11:
@@ -33,6 +34,7 @@ def test_a_number_of_features_that_no_error_names_must_be_given():
     described(train, features=11)
 
 
+@pytest.mark.slow
 def test_a_model_of_the_first_column_has_no_frozen_weights():
     def train(X, y, epochs):
         coef, bias = sound(X[:, :1], y, epochs)
@@ -54,11 +56,13 @@ def test_printing_float32_writing_to_the_rows_and_no_zero_epochs(capsys):
     assert capsys.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_a_scaler_that_is_not_returned_is_said_to_be_missing():
     found = described(lambda X, y, epochs: sound(MinMaxScaler().fit_transform(X), y, epochs))
     assert (found.scaling, found.returns_scaling) == ("min-max", False)
 
 
+@pytest.mark.slow
 def test_scaled_targets():
     def train(X, y, epochs):
         coef, bias = sound((X - X.mean(0)) / X.std(0), (y - y.mean()) / y.std(), epochs)
@@ -67,6 +71,7 @@ def test_scaled_targets():
     assert described(train).scales_targets
 
 
+@pytest.mark.slow
 def test_a_random_split_and_then_a_scaler():
     def train(X, y, epochs):
         X, _, y, _ = train_test_split(X, y, test_size=0.2, random_state=1)
@@ -78,6 +83,7 @@ def test_a_random_split_and_then_a_scaler():
     assert (found.held_out, found.validation_fraction) == ("random", 0.2)
 
 
+@pytest.mark.slow
 def test_an_estimator_that_takes_one_row_a_step():
     def train(X, y, epochs):
         steps = SGDRegressor(penalty=None, learning_rate="constant", max_iter=epochs, tol=None)
@@ -87,6 +93,7 @@ def test_an_estimator_that_takes_one_row_a_step():
     assert (found.learning_rate, found.batch_size) == (0.005, 1)  # its loss is halved
 
 
+@pytest.mark.slow
 def test_raising_on_rows_too_few_for_a_batch():
     dropping = loop(batch=48, fault="dropped-batch")
 
@@ -103,6 +110,7 @@ def test_a_generator_with_no_seed_is_pinned_and_reported():
     assert np.random.default_rng().random() != np.random.default_rng().random()
 
 
+@pytest.mark.slow
 def test_unseeded_initial_weights_are_noticed_though_training_wipes_them_out():
     def train(X, y, epochs):
         weights = np.random.default_rng().normal(size=X.shape[1] + 1)
@@ -131,11 +139,13 @@ def test_the_callers_random_state_is_kept():
 
 
 @pytest.mark.parametrize("count", [lambda n: max(n // 32, 1), lambda n: -(-n // 32)])
+@pytest.mark.slow
 def test_batches_of_nearly_equal_size_drop_nothing(count):
     found = described(batched(lambda random, n: np.array_split(random.permutation(n), count(n))))
     assert (found.evens_batches, found.drops_last_batch) == (True, False)
 
 
+@pytest.mark.slow
 def test_batches_that_are_each_drawn_afresh_do_not_pass_for_a_shuffle():
     def drawn(random, n):
         return [random.permutation(n)[:32] for _ in range(0, n, 32)]
@@ -144,6 +154,7 @@ def test_batches_that_are_each_drawn_afresh_do_not_pass_for_a_shuffle():
     assert (found.explained, found.findings) == (False, ())
 
 
+@pytest.mark.slow
 def test_the_first_rows_held_out_are_not_a_random_split():
     def train(X, y, epochs):
         return sound(X[len(X) // 4 :], y[len(X) // 4 :], epochs)
@@ -152,6 +163,7 @@ def test_the_first_rows_held_out_are_not_a_random_split():
     assert (found.held_out, found.validation_fraction) == ("first", 0.25)
 
 
+@pytest.mark.slow
 def test_two_steps_of_a_loss_with_a_constant_slope_are_not_one_on_two_replicas():
     def in_order(random, n):
         return np.split(np.arange(n), range(16, n, 16))
@@ -171,7 +183,9 @@ def raises(X, y, epochs):
         (lambda X, y, epochs: None, "return model"),
         (lambda X, y, epochs: exit(3), "SystemExit"),
         (lambda X, y, epochs: sound(X, y, epochs - 1), "not once fewer"),
-        (lambda X, y, epochs: sound(X, y, 5), "whatever `epochs` is"),
+        pytest.param(
+            lambda X, y, epochs: sound(X, y, 5), "whatever `epochs` is", marks=pytest.mark.slow
+        ),
         (lambda X, y, epochs: sound(X, np.ones(len(X)), epochs), "whatever y is"),
         (lambda X, y, epochs: loop(seed=time.time_ns())(X, y, epochs), "no call can be replayed"),
         (lambda X, y, epochs: (np.full(X.shape[1], np.nan), 0), "NaN or infinity"),

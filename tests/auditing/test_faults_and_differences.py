@@ -63,6 +63,7 @@ def test_a_loop_that_never_applies_its_gradients():
     assert found.loss is None
 
 
+@pytest.mark.slow
 def test_a_split_that_is_meant_can_be_allowed():
     train = loop(fault="held-out-tail")
     assert regbench.assert_trains(train, allow="held-out-tail").validation_fraction == 0.2
@@ -109,6 +110,7 @@ def test_a_fault_of_the_old_code_is_a_difference():
     assert "stale-gradients" in difference.message
 
 
+@pytest.mark.slow
 def test_nothing_trains_like_what_is_not_explained():
     def solved(X, y, epochs):
         return np.linalg.lstsq(X, y)[0], None

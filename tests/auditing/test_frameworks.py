@@ -19,6 +19,7 @@ from frameworks import HAS_TORCH
 from regbench.auditing.audit import concluded
 
 NEEDS = {"torch_loop": "torch", "jax_loop": "jax"}
+IN_CI = ("keras_fit", "torch_loop", "v1_session")
 EXAMPLES = sorted(path.stem for path in (ROOT / "examples").glob("*.py"))
 
 
@@ -39,15 +40,23 @@ def audited(name):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_an_example_runs_and_trains_as_its_readme_says(name, capsys):
+def test_an_example_runs(name, capsys):
     example(name, "__main__")
     assert capsys.readouterr().out.startswith("match")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=() if name in IN_CI else pytest.mark.slow) for name in EXAMPLES],
+)
+def test_an_example_trains_as_its_readme_says(name):
     found = concluded(audited(name), regbench.Recipe(learning_rate=0.05), frozenset())
     assert found, found
     assert (found.shuffles, found.repeats, found.undetermined) == (True, True, ())
     assert found.calls <= 60
 
 
+@pytest.mark.slow
 def test_a_port_from_v1_whose_loss_was_halved():
     def old(X, y, epochs):  # Huber's loss, with a delta that no error reaches, is half the square
         return written(Spec("v1", loss="huber", delta=1e9, rate=0.1, shuffle=False))(X, y, epochs)
@@ -73,6 +82,7 @@ def test_a_port_from_v1_whose_loss_was_halved():
     ],
     ids=lambda spec: f"{spec.framework}-{spec.loss}-{spec.optimizer}",
 )
+@pytest.mark.slow
 def test_settings_are_found(spec):
     needs("torch" if spec.framework == "torch" else "numpy")
     found = regbench.audit(written(spec))
@@ -83,6 +93,7 @@ def test_settings_are_found(spec):
 
 
 @pytest.mark.parametrize("name", ["torch AMSGrad", "StepLR", "pseudo-Huber"])
+@pytest.mark.slow
 def test_what_lies_outside_the_catalogue_shows_the_nearest_and_its_miss(name):
     needs("torch")
     found = regbench.audit(OUTSIDERS[name])
@@ -91,6 +102,7 @@ def test_what_lies_outside_the_catalogue_shows_the_nearest_and_its_miss(name):
     assert found.miss > 1e-5
 
 
+@pytest.mark.slow
 def test_a_per_replica_mean_doubles_the_steps_and_a_global_one_does_not():
     def compared(name):
         loops = Path(__file__).with_name("distributed_loops.py")
@@ -104,6 +116,7 @@ def test_a_per_replica_mean_doubles_the_steps_and_a_global_one_does_not():
     assert "2 replicas" in wrong.stdout
 
 
+@pytest.mark.slow
 def test_autocast_is_seen_and_is_no_difference():
     torch = needs("torch")
     plain = example("torch_loop")
