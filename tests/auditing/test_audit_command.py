@@ -33,6 +33,7 @@ def test_a_sound_function_like_its_recipe_passes(script):
     assert (done.returncode, found["learning_rate"], found["like"]) == (0, 0.05, "the recipe")
 
 
+@pytest.mark.slow
 def test_a_difference_fails():
     done = regbench("audit", "loops:halved", "--like", "loops.py:sound", cwd=HERE)
     assert (done.returncode, "steps are half" in done.stdout) == (1, True)

@@ -43,6 +43,7 @@ def test_a_model_of_the_first_column_has_no_frozen_weights():
     assert described(train).features == 1
 
 
+@pytest.mark.slow
 def test_printing_float32_writing_to_the_rows_and_no_zero_epochs(capsys):
     def train(X, y, epochs):
         if X.dtype != np.float32 or epochs < 1:
@@ -105,6 +106,7 @@ def test_raising_on_rows_too_few_for_a_batch():
     assert ([each.code for each in found.findings], found.batch_size) == (["dropped-batch"], 48)
 
 
+@pytest.mark.slow
 def test_a_generator_with_no_seed_is_pinned_and_reported():
     assert described(loop(seed=None)).repeats is False
     assert np.random.default_rng().random() != np.random.default_rng().random()

@@ -41,6 +41,7 @@ def test_a_fault_is_named_alone_with_evidence_and_a_remedy(code):
     assert (found.learning_rate, found.batch_size) == (0.05, 32)
 
 
+@pytest.mark.slow
 def test_the_remedy_points_at_the_line():
     def train(X, y, epochs):
         weights = np.zeros(X.shape[1])
@@ -73,6 +74,7 @@ def test_a_split_that_is_meant_can_be_allowed():
         regbench.audit(train, allow="held-out")
 
 
+@pytest.mark.slow
 def test_other_initial_weights_and_another_shuffle_are_no_difference():
     assert "trains like train" in str(regbench.assert_trains(loop(seed=1), like=loop(seed=2)))
 

@@ -19,7 +19,7 @@ from frameworks import HAS_TORCH
 from regbench.auditing.audit import concluded
 
 NEEDS = {"torch_loop": "torch", "jax_loop": "jax"}
-IN_CI = ("keras_fit", "torch_loop", "v1_session")
+IN_CI = ("keras_fit", "torch_loop")
 EXAMPLES = sorted(path.stem for path in (ROOT / "examples").glob("*.py"))
 
 

@@ -36,6 +36,7 @@ def breach_of(prepare):
         (changing(last_batch="mean"), "It takes the mean of a short last batch"),
     ],
 )
+@pytest.mark.slow
 def test_a_breach_of_the_contract_says_how(prepare, cause):
     assert cause in breach_of(prepare)
 
@@ -55,12 +56,14 @@ def test_an_audit_with_no_answer_leaves_the_error_whole(with_one_target, monkeyp
     assert signal.getsignal(signal.SIGALRM) == signal.SIG_DFL
 
 
+@pytest.mark.slow
 def test_drift_in_a_run_says_how(tmp_path):
     (cell,) = run_cells(tmp_path, backend="faulty:Drifts", status=1)
     assert cell["reason"].startswith("it does not follow the recipe: drift")
     assert "Its steps are half the recipe's" in cell["reason"]
 
 
+@pytest.mark.slow
 def test_an_audit_that_hangs_does_not_make_the_cell_a_timeout(tmp_path):
     axes = {"backend": "faulty:DriftsAndHangsInAnAudit", "batch_size": "32,full", "status": 1}
     for cell in run_cells(tmp_path, "--timeout", "2", **axes):

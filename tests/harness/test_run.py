@@ -30,6 +30,7 @@ def test_every_cell_of_quick_is_a_match(tmp_path):
     assert [cell["verdict"] for cell in json.loads(done.stdout)] == ["match"] * 30
 
 
+@pytest.mark.slow
 def test_nist_digits_are_against_the_certified_values(tmp_path):
     cells = json.loads(regbench("run", "nist", "--json", "--no-report", "--out", tmp_path).stdout)
     cells = [cell for cell in cells if cell["status"] != "skipped"]  # PyTorch is optional
@@ -41,6 +42,7 @@ def test_nist_digits_are_against_the_certified_values(tmp_path):
     assert digits["tf-lstsq", "nist-filip"] == 0 < 10 < digits["tf-lstsq", "nist-norris"]
 
 
+@pytest.mark.slow
 def test_the_classics_miss_as_they_are_known_to_and_match_once_tuned(tmp_path):
     options = ("--backend", "numpy", "--repeats", "1", "--no-report", "--out", tmp_path)
     shown = regbench("run", "classics", *options).stdout
