@@ -27,9 +27,14 @@ class Listing:
 
     trainer: str  # `module:Class`; a module that starts with a dot is in this package
     support: Support
-    description: str
+    description: str  # completes "In this library, it is …"
+    package: str = ""  # the library, where that is not its framework
     is_reference: bool = False  # it works out the exact answer, so that cannot judge its digits
     forms_gram: bool = False  # it factors XᵀX with no cut-off, so only rounding can make it miss
+
+    @property
+    def library(self) -> str:
+        return self.package or FRAMEWORKS[self.support.framework].title
 
 
 _NUMPY = Support(reads_objective=True)
@@ -45,38 +50,48 @@ _TF_LSTSQ, _JAX_LSTSQ, _TORCH_LSTSQ = (
     Support(follows_recipe=False, framework=name) for name in ("tensorflow", "jax", "torch")
 )
 
+_KERAS = ".on_tensorflow.keras_backend"
+
 # regbench adds `solve`, whose solver lies above this package.
 BUILT_IN = {
-    "keras": Listing(".on_tensorflow.keras_backend:Keras", _FED_TF, "Dense, compile and fit"),
-    "keras-xla": Listing(
-        ".on_tensorflow.keras_backend:KerasXla", _FED_TF, "fit, with XLA on for every device"
-    ),
-    "keras-no-xla": Listing(
-        ".on_tensorflow.keras_backend:KerasNoXla", _FED_TF, "fit, with XLA off for every device"
-    ),
-    "keras-fused": Listing(
-        ".on_tensorflow.keras_backend:KerasFused", _FED_TF, "fit, many steps and epochs a call"
-    ),
+    "keras": Listing(f"{_KERAS}:Keras", _FED_TF, "Keras' model.fit"),
+    "keras-xla": Listing(f"{_KERAS}:KerasXla", _FED_TF, "model.fit with XLA on"),
+    "keras-no-xla": Listing(f"{_KERAS}:KerasNoXla", _FED_TF, "model.fit with XLA off"),
+    "keras-fused": Listing(f"{_KERAS}:KerasFused", _FED_TF, "model.fit with many steps a call"),
     "keras-mirrored": Listing(
-        ".on_tensorflow.keras_mirrored:KerasMirrored",
-        _FED_TF,
-        "fit under MirroredStrategy, on every GPU or on two logical CPUs",
+        ".on_tensorflow.keras_mirrored:KerasMirrored", _FED_TF, "model.fit under MirroredStrategy"
     ),
-    "tape-eager": Listing(".on_tensorflow.tape:TapeEager", _FED_TF, "an eager GradientTape step"),
-    "tape": Listing(".on_tensorflow.tape:Tape", _FED_TF, "a GradientTape step under tf.function"),
-    "tape-xla": Listing(".on_tensorflow.tape_xla:TapeXla", _TF, "the whole loop, compiled by XLA"),
-    "v1": Listing(".on_tensorflow.v1:V1", _V1, "a tf.compat.v1 session with feed_dict"),
-    "numpy": Listing(".on_numpy.numpy_backend:NumpyTrainer", _NUMPY, "the recipe, plainly"),
-    "jax": Listing(".on_jax.jax_backend:Jax", _JAX, "the compiled loop on JAX"),
-    "keras-jax": Listing(".on_jax.keras_backend:KerasJax", _FED_JAX, "Keras fit on JAX"),
-    "torch": Listing(".on_torch.torch_backend:Torch", _TORCH, "nn.Linear and torch.optim"),
+    "tape-eager": Listing(".on_tensorflow.tape:TapeEager", _FED_TF, "an eager GradientTape loop"),
+    "tape": Listing(".on_tensorflow.tape:Tape", _FED_TF, "GradientTape under tf.function"),
+    "tape-xla": Listing(".on_tensorflow.tape_xla:TapeXla", _TF, "GradientTape compiled by XLA"),
+    "v1": Listing(".on_tensorflow.v1:V1", _V1, "a tf.compat.v1 session"),
+    "numpy": Listing(".on_numpy.numpy_backend:NumpyTrainer", _NUMPY, "a plain training loop"),
+    "jax": Listing(".on_jax.jax_backend:Jax", _JAX, "a training loop under jax.jit"),
+    "keras-jax": Listing(".on_jax.keras_backend:KerasJax", _FED_JAX, "Keras' model.fit"),
+    "torch": Listing(".on_torch.torch_backend:Torch", _TORCH, "nn.Linear with torch.optim"),
     "tf-lstsq": Listing(
         ".on_tensorflow.tf_lstsq:TfLstsq", _TF_LSTSQ, "tf.linalg.lstsq", forms_gram=True
     ),
     "jax-lstsq": Listing(".on_jax.jax_lstsq:JaxLstsq", _JAX_LSTSQ, "jax.numpy.linalg.lstsq"),
     "torch-lstsq": Listing(".on_torch.torch_lstsq:TorchLstsq", _TORCH_LSTSQ, "torch.linalg.lstsq"),
-    "sklearn": Listing(".on_numpy.sklearn_backend:Sklearn", _CLOSED_FORM, "LinearRegression"),
-    "statsmodels": Listing(".on_numpy.statsmodels_backend:Statsmodels", _CLOSED_FORM, "OLS"),
+    "sklearn": Listing(
+        ".on_numpy.sklearn_backend:Sklearn",
+        _CLOSED_FORM,
+        "its default solver",
+        package="scikit-learn",
+    ),
+    "sklearn-tol0": Listing(
+        ".on_numpy.sklearn_backend:SklearnTol0",
+        _CLOSED_FORM,
+        "its solver with tol=0",
+        package="scikit-learn",
+    ),
+    "statsmodels": Listing(
+        ".on_numpy.statsmodels_backend:Statsmodels",
+        _CLOSED_FORM,
+        "its default solver",
+        package="statsmodels",
+    ),
 }
 DEFAULT_BACKENDS = ("keras", "tape-xla", "sklearn", "statsmodels")
 

@@ -1,6 +1,6 @@
 """scikit-learn's estimator for the objective, with its default solver."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.linear_model import LinearRegression, QuantileRegressor, Ridge
@@ -11,6 +11,8 @@ from regbench_core.errors import Unsupported
 
 
 class Sklearn:
+    options: ClassVar[dict[str, float]] = {}  # of `LinearRegression`
+
     def __init__(self, problem: Problem, recipe: Recipe) -> None:
         self.problem, self.objective = problem, recipe.objective
         if self.objective.loss == "huber":
@@ -36,4 +38,10 @@ class Sklearn:
             return QuantileRegressor(alpha=0, fit_intercept=intercept)
         if self.objective.l2:  # Ridge sums the squares, where the objective has their mean
             return Ridge(self.objective.l2 * self.problem.y.size, fit_intercept=intercept)
-        return LinearRegression(fit_intercept=intercept)
+        return LinearRegression(fit_intercept=intercept, **self.options)
+
+
+class SklearnTol0(Sklearn):
+    """By default, `LinearRegression` takes singular values under 1e-6 of the largest for zero."""
+
+    options: ClassVar[dict[str, float]] = {"tol": 0.0}

@@ -10,6 +10,7 @@ from pathlib import Path
 class HostPeak:
     def __init__(self) -> None:
         gc.collect()
+        gc.freeze()  # what a framework keeps of each cell would lengthen every later collection
         self._idle: int | None = None
         with suppress(OSError, AttributeError):
             # Memory that the allocator kept from earlier cells would hide this one's growth.
