@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+import regbench
+
 FIGURES = {}
 
 # What is compared; the figures, over and under the line; the least and the most that it may be.
@@ -76,6 +78,18 @@ def measure(benchmark):
         return result
 
     return run
+
+
+@pytest.fixture
+def judge(benchmark):
+    """Checks the fit that was timed, and saves its gap and verdict with the times."""
+
+    def check(model, X, y, **options):
+        result = regbench.check(model, X, y, **options)
+        benchmark.extra_info.update(verdict=str(result.verdict), gap=result.gap)
+        return result
+
+    return check
 
 
 def pytest_terminal_summary(terminalreporter):

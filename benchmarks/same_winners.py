@@ -15,7 +15,12 @@ from regbench.runs.folder import read_run
 from regbench.runs.wording import full_name
 from regbench_core.text import seconds
 
-RANKINGS = {"fastest": "warm", "fastest_trained": "warm, trained", "fastest_once": "single fit"}
+RANKINGS = {
+    "fastest": "repeated fit",
+    "fastest_trained": "repeated fit, by gradient descent",
+    "fastest_in_tensorflow": "repeated fit, in TensorFlow",
+    "fastest_once": "single fit",
+}
 
 
 def leaders(folder):

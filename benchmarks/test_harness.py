@@ -53,11 +53,13 @@ def test_keras_on_large_data(benchmark, figures, tmp_path):
         datasets=("synthetic:rows=1048576,features=32",),
         backends=("keras-fused", "keras-jax"),
         batch_sizes=(16384,),
-        recipe=RECIPE,
         test_fraction=0,
         trace=False,
     )
     for cell in benchmark.pedantic(run, (tmp_path, case)):
+        outcome = cell.outcome
+        benchmark.extra_info[cell.id] = {"verdict": str(outcome.verdict), "gap": outcome.gap}
+        assert outcome.verdict == "match"
         figures[cell.asked.backend] = cell.timing.warm_s
 
 

@@ -34,10 +34,6 @@ def staged(data, recipe):
     return stage(data.X, data.y, recipe, Placement())
 
 
-def verdict(model, data):
-    return regbench.check(model, data.X, data.y).verdict
-
-
 @pytest.mark.benchmark(group="1,048,576 × 32, one epoch")
 @pytest.mark.parametrize(("name", "threads"), [("blas", None), ("blas, one thread", 1)])
 def test_blas_product(measure, staged, name, threads):
@@ -49,11 +45,12 @@ def test_blas_product(measure, staged, name, threads):
 
 @pytest.mark.benchmark(group="1,048,576 × 32, one epoch")
 @pytest.mark.parametrize("name", ["tape-xla", "jax", "numpy"])
-def test_epoch(measure, staged, recipe, name):
+def test_epoch(measure, judge, data, staged, recipe, name):
     problem, one_epoch = staged[0], replace(recipe, epochs=1)
     ours, plain = (load_backend(n).prepare(problem, one_epoch) for n in (name, "numpy"))
     fit = measure(f"epoch {name}", ours.train, rounds=100, warmup_rounds=3)
     assert deviation(fit, plain.train(), problem) < 1e-4
+    assert judge(staged[1].restore(fit.weights, fit.bias), data.X, data.y)
 
 
 @pytest.mark.benchmark(group="1,048,576 × 32, one epoch")
@@ -65,22 +62,22 @@ def test_as_many_steps_within_the_cache(measure, staged, recipe):
 
 
 @pytest.mark.benchmark(group="1,048,576 × 32, to a match")
-def test_warm_match(measure, data, staged, recipe):
+def test_warm_match(measure, judge, data, staged, recipe):
     trainer = load_backend("tape-xla").prepare(staged[0], recipe)
     fit = measure("match", trainer.train, rounds=100, warmup_rounds=3)
-    assert verdict(staged[1].restore(fit.weights, fit.bias), data) == "match"
+    assert judge(staged[1].restore(fit.weights, fit.bias), data.X, data.y)
 
 
 @pytest.mark.benchmark(group="1,048,576 × 32, to a match")
 @pytest.mark.parametrize("name", ["cold", "tuned"])
-def test_match_from_scratch(measure, data, recipe, name):
+def test_match_from_scratch(measure, judge, data, recipe, name):
     model = regbench.regressor("tape-xla", recipe=recipe if name == "cold" else OPEN)
 
     def uncompiled():
         TENSORFLOW.start_afresh(CPU)
 
     measure(name, lambda: model.fit(data.X, data.y), setup=uncompiled, rounds=3)
-    assert verdict(model, data) == "match"
+    assert judge(model, data.X, data.y)
 
 
 @pytest.mark.benchmark(group="1,048,576 × 32, to a match")
@@ -89,9 +86,9 @@ def test_match_from_scratch(measure, data, recipe, name):
     [LinearRegression(), Ridge(0, solver="cholesky"), SGDRegressor(random_state=0)],
     ids=lambda model: type(model).__name__,
 )
-def test_scikit_learn(measure, benchmark, data, model):
+def test_scikit_learn(measure, judge, data, model):
     X, y = data.X.astype(np.float32), data.y[:, 0].astype(np.float32)
     measure(type(model).__name__, lambda: model.fit(X, y), rounds=5)
-    result = regbench.check((model.coef_, model.intercept_), data.X, data.y)
+    result = judge((model.coef_, model.intercept_), data.X, data.y)
     print(f"{model!r}: {result.verdict}, gap {result.gap:.2g}")
     assert result.gap < 0.5

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import minimize
 from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, QuantileRegressor, Ridge
 
-from regbench import Objective, check, solve
+from regbench import Objective, solve
 
 ROWS = 100_000
 
@@ -62,11 +62,11 @@ def options(name, rows):
 
 @pytest.mark.benchmark(group="objectives, theirs")
 @pytest.mark.parametrize("name", CASES)
-def test_their_solver(measure, name):
+def test_their_solver(measure, judge, name):
     X, y, weights = data(ROWS)
     rounds = 1 if CASES[name][0].loss in ("mae", "quantile") else 9
     model = measure(f"theirs {name}", lambda: CASES[name][1](X, y, weights), rounds=rounds)
-    assert check(model, X, y, **options(name, ROWS))
+    assert judge(model, X, y, **options(name, ROWS))
 
 
 @pytest.mark.benchmark(group="objectives, ours")

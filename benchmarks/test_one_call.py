@@ -43,25 +43,26 @@ def zeros_with_noise(data):
 
 
 @large
-def test_linear_regression(measure, data):
+def test_linear_regression(measure, judge, data):
     X, y = plain(data)
-    model = measure("LinearRegression float64", lambda: LinearRegression().fit(X, y), rounds=5)
-    assert regbench.check(model, X, y)
+    model = measure("LinearRegression float64", lambda: LinearRegression().fit(X, y), rounds=7)
+    assert judge(model, X, y)
 
 
 @large
 @pytest.mark.parametrize(
     "rows", [plain, summed_column, dummies, zeros_with_noise, zeros_without_noise]
 )
-def test_solve(measure, data, rows):
+def test_solve(measure, judge, data, rows):
     X, y = rows(data)
-    ours = measure(f"solve {rows.__name__}", lambda: regbench.solve(X, y), rounds=9)
+    ours = measure(f"solve {rows.__name__}", lambda: regbench.solve(X, y), rounds=25)
     theirs = LinearRegression().fit(X, y)
     assert np.allclose(X @ ours.coef + ours.intercept, theirs.predict(X), rtol=0, atol=1e-10)
+    assert judge((ours.coef, ours.intercept), X, y)
 
 
 @large
-def test_tuned_fit(measure, data):
+def test_tuned_fit(measure, judge, data):
     (X, y), recipe = plain(data), regbench.Recipe(batch_size=8192)
     model = regbench.regressor("tape-xla", recipe=recipe)
     model.fit(X[:100], y[:100])  # imports, and compiles nothing that the large fit can use
@@ -70,7 +71,7 @@ def test_tuned_fit(measure, data):
         TENSORFLOW.start_afresh(CPU)
 
     measure("tuned float64", lambda: model.fit(X, y), setup=uncompiled, rounds=5)
-    assert regbench.check(model, X, y)
+    assert judge(model, X, y)
 
 
 @pytest.fixture(scope="module", params=[1000, 3000])
@@ -83,7 +84,7 @@ def wide(request):
 def test_a_wrong_wide_model(measure, wide, who):
     """Nothing is known of bare weights, so every cause is tested."""
     (X, y), truth = plain(wide), wide.truth
-    name, rounds = f"{who} {X.shape[1]}", 3 if X.shape[1] == 1000 else 1
+    name, rounds = f"{who} {X.shape[1]}", 5 if X.shape[1] == 1000 else 1
     if who == "check":
         model = 0.5 * truth.coef[0], truth.intercept[0]
         assert measure(name, lambda: regbench.check(model, X, y), rounds=rounds).verdict == "off"

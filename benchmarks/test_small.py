@@ -10,16 +10,17 @@ from regbench_backends.training.staging import stage
 from regbench_core.placement import CPU, Placement
 from regbench_datasets import load
 
-RECIPE = Recipe(learning_rate=0.001, epochs=100, batch_size=32).with_defaults()
+RECIPE = Recipe(learning_rate=0.003, epochs=100, batch_size=32).with_defaults()
 DATA = load("synthetic:rows=512,features=1")
-PROBLEM, _ = stage(DATA.X, DATA.y, RECIPE, Placement())
+PROBLEM, SCALING = stage(DATA.X, DATA.y, RECIPE, Placement())
 
 
 def prepared(name):
     return load_backend(name).prepare(PROBLEM, RECIPE)
 
 
-def assert_same_steps(fit):
+def assert_right(fit, judge):
+    assert judge(SCALING.restore(fit.weights, fit.bias), DATA.X, DATA.y)
     assert deviation(fit, prepared("numpy").train(), PROBLEM) < 1e-4
 
 
@@ -28,7 +29,7 @@ def assert_same_steps(fit):
     ("name", "rounds"),
     [
         ("keras", 3),
-        ("keras-fused", 15),
+        ("keras-fused", 100),
         ("tape-eager", 3),
         ("tape", 5),
         ("v1", 5),
@@ -37,15 +38,14 @@ def assert_same_steps(fit):
         ("jax", 500),
     ],
 )
-def test_warm(measure, name, rounds):
-    assert_same_steps(
-        measure(f"small {name}", prepared(name).train, rounds=rounds, warmup_rounds=1)
-    )
+def test_warm(measure, judge, name, rounds):
+    fit = measure(f"small {name}", prepared(name).train, rounds=rounds, warmup_rounds=1)
+    assert_right(fit, judge)
 
 
 @pytest.mark.benchmark(group="512 × 1, first fit")
 @pytest.mark.parametrize(("name", "rounds"), [("keras", 3), ("tape-xla", 9)])
-def test_first(measure, name, rounds):
+def test_first(measure, judge, name, rounds):
     drift(load_backend(name).prepare, RECIPE, Placement())  # as a worker warms up
 
     def uncompiled():
@@ -53,4 +53,4 @@ def test_first(measure, name, rounds):
         return (prepared(name),), {}
 
     fit = measure(f"first {name}", lambda trainer: trainer.train(), setup=uncompiled, rounds=rounds)
-    assert_same_steps(fit)
+    assert_right(fit, judge)

@@ -1,5 +1,6 @@
 """The manual's code, run as it is printed."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -7,7 +8,7 @@ import sys
 
 import pytest
 
-from command import ROOT, regbench
+from command import COMMAND, ROOT, regbench
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -31,8 +32,8 @@ def test_the_objectives_guide(capsys):
 
 
 def test_the_new_backend_keeps_the_contract_and_runs(tmp_path):
-    (tmp_path / "einsum_backend.py").write_text(blocks("backends.md", "python")[1])
-    contract, run = map(shlex.split, blocks("backends.md", "sh")[1].splitlines())
+    (tmp_path / "einsum_backend.py").write_text(blocks("own-code.md", "python")[1])
+    contract, run = map(shlex.split, blocks("own-code.md", "sh")[2].splitlines())
     subprocess.run([sys.executable, *contract[1:]], cwd=tmp_path, check=True)
     done = regbench(*run[1:], "--require", "match", "--no-report", cwd=tmp_path)
     assert (done.returncode, done.stdout.count(" match ")) == (0, 12)
@@ -55,10 +56,85 @@ def test_the_audit_guide_leads_from_a_bug_to_a_passing_test(tmp_path):
     subprocess.run([sys.executable, "-m", *run_test], cwd=tmp_path, check=True)
 
 
+def commands(page):
+    return [shlex.split(block) for block in blocks(page, "sh")]
+
+
+def test_your_own_function_and_an_estimator_are_timed(tmp_path):
+    (tmp_path / "my_loop.py").write_text(blocks("own-code.md", "python")[0])
+    found = {}
+    for command in commands("own-code.md")[:2]:
+        done = regbench(*command[1:], "--json", "--no-report", "--repeats", "1", cwd=tmp_path)
+        found |= {cell["backend"]: cell["verdict"] for cell in json.loads(done.stdout)}
+    assert found["my_loop:train"] == "match" != found["sklearn.linear_model:Ridge"]
+
+
+@pytest.mark.slow
+def test_the_guide_to_what_is_fastest(tmp_path):
+    ran, reported = (regbench(*command[1:], cwd=tmp_path) for command in commands("fastest.md"))
+    assert (ran.returncode, reported.returncode) == (0, 0)
+    assert "All 3 fits match" in ran.stdout
+    assert (tmp_path / "my-run" / "slides" / "times-diabetes.png").exists()
+
+
+def test_the_python_guide(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in blocks("python.md", "python"):
+        exec(block, names)
+    assert list(names["fits"].verdict) == ["match"] * 3
+    assert (tmp_path / "batch-sizes.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_pytest_benchmark_guide_saves_the_verdict_and_gates_on_it(tmp_path):
+    (test,), (save, gate) = blocks("pytest-benchmark.md", "python"), commands("pytest-benchmark.md")
+    wrong = test[test.index("def fit") :].replace("range(10)", "range(1)").replace("fit", "short")
+    (tmp_path / "test_fit_speed.py").write_text(test + wrong)
+    done = subprocess.run(
+        [sys.executable, "-m", *save], cwd=tmp_path, capture_output=True, text=True
+    )
+    (saved,) = tmp_path.glob(".benchmarks/*/*trusted.json")
+    record = json.loads(saved.read_text())
+    right, short = (entry["extra_info"] for entry in record["benchmarks"])
+    assert (right["verdict"], short["verdict"]) == ("match", "off")
+    assert right["gap"] < 0.01 < short["gap"]
+    assert "1 failed, 1 passed" in done.stdout
+
+    # No fit is as quick as this, so the gate must fail on any machine.
+    record["benchmarks"][0]["stats"]["min"] = 1e-12
+    saved.write_text(json.dumps(record))
+    idle = "def test_fit_is_fast_and_right(benchmark):\n    benchmark.pedantic(dict)"
+    (tmp_path / "test_fit_speed.py").write_text(idle)
+    done = subprocess.run(
+        [sys.executable, "-m", *gate], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode != 0
+    assert "Performance has regressed" in done.stdout + done.stderr
+
+
+@pytest.mark.slow
+def test_the_upgrade_gate_compares_five_runs_a_side(tmp_path):
+    for side in ("old", "new"):
+        script = tmp_path / f"{side}-env" / "bin" / "regbench"
+        script.parent.mkdir(parents=True)
+        quicker = '[ "$1" = run ] && set -- "$@" --backend numpy --repeats 3'
+        script.write_text(f'#!/bin/sh\n{quicker}\nexec {shlex.join(COMMAND)} "$@"\n')
+        script.chmod(0o755)
+    (recipe,) = blocks("compare.md", "sh")
+    subprocess.run(["sh", "-c", f"{recipe.strip()} --json > compared.json"], cwd=tmp_path)
+    assert len(list(tmp_path.glob("*/[1-5]/cells.jsonl"))) == 10
+    assert "noisy-line/numpy/cpu/float32/32" in (tmp_path / "compared.json").read_text()
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs" / "README.md").read_text()
+    assert [p.name for p in PAGES if f"({p.name})" not in index] == ["README.md"] * 2
+
+
 def test_the_suite_example(tmp_path):
     (tmp_path / "mine.toml").write_text(blocks("running.md", "toml")[0])
     done = regbench("run", "mine.toml", "--backend", "numpy", "--no-report", cwd=tmp_path)
-    assert (done.returncode, "rooms, tuned" in done.stdout) == (0, True)
+    assert (done.returncode, "tuned" in done.stdout) == (0, True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -27,14 +27,17 @@ class Listing:
 
     trainer: str  # `module:Class`; a module that starts with a dot is in this package
     support: Support
-    description: str  # completes "In this library, it is …"
-    package: str = ""  # the library, where that is not its framework
+    description: str  # of what it is, within its library
+    package: str = ""  # a library that is no framework. The description then names it
     is_reference: bool = False  # it works out the exact answer, so that cannot judge its digits
     forms_gram: bool = False  # it factors XᵀX with no cut-off, so only rounding can make it miss
 
     @property
     def library(self) -> str:
         return self.package or FRAMEWORKS[self.support.framework].title
+
+    def __str__(self) -> str:
+        return self.description if self.package else f"{self.library}: {self.description}"
 
 
 _NUMPY = Support(reads_objective=True)
@@ -77,19 +80,19 @@ BUILT_IN = {
     "sklearn": Listing(
         ".on_numpy.sklearn_backend:Sklearn",
         _CLOSED_FORM,
-        "its default solver",
+        "scikit-learn's default solver",
         package="scikit-learn",
     ),
     "sklearn-tol0": Listing(
         ".on_numpy.sklearn_backend:SklearnTol0",
         _CLOSED_FORM,
-        "its solver with tol=0",
+        "scikit-learn's solver with tol=0",
         package="scikit-learn",
     ),
     "statsmodels": Listing(
         ".on_numpy.statsmodels_backend:Statsmodels",
         _CLOSED_FORM,
-        "its default solver",
+        "statsmodels' default solver",
         package="statsmodels",
     ),
 }

@@ -9,9 +9,10 @@ from regbench.exact.solution import Solution, solve
 from regbench.exact.solve_backend import SOLVE
 from regbench.findings.finding import Finding
 from regbench.judging.verdict import Verdict
+from regbench.launch.from_python import run
 from regbench.models.check import Checker, CheckResult, assert_matches, check
 from regbench.models.inputs import encode
-from regbench.report.frame import load_run
+from regbench.report.frame import figures, load_run
 from regbench_backends.protocol import Fit, Problem, Regressor, Stop, Support, Trace, Trainer
 from regbench_backends.recipe import Recipe
 from regbench_backends.registry import BUILT_IN, locate
@@ -50,8 +51,10 @@ __all__ = [
     "check",
     "check_backend",
     "encode",
+    "figures",
     "load_run",
     "regressor",
+    "run",
     "solve",
 ]
 

@@ -6,7 +6,7 @@ from regbench_datasets.dataset import Dataset, Split, Truth
 from regbench_datasets.frames import EncodedFrame, encode_frame
 from regbench_datasets.refusal import Refusal
 from regbench_datasets.selection import Selection
-from regbench_datasets.sources import load, open_rows, precheck
+from regbench_datasets.sources import load, open_rows, precheck, selected
 from regbench_datasets.stream import RowStream
 
 __all__ = [
@@ -23,4 +23,5 @@ __all__ = [
     "load",
     "open_rows",
     "precheck",
+    "selected",
 ]

@@ -49,6 +49,16 @@ def load(source: str, selection: Selection = _DEFAULTS) -> Dataset:
     return replace(dataset, credit=entry.credit if entry else "")
 
 
+def selected(dataset: Dataset, selection: Selection) -> Dataset:
+    """Some of the columns of a dataset that is already in memory."""
+    if replace(selection, targets=(), features=(), exclude=()) != _DEFAULTS:
+        raise DataError("of the options for columns, arrays take only target, feature and exclude")
+    arrays = BuiltInArrays(dataset.X, dataset.y, dataset.features, dataset.targets)
+    return replace(
+        arrays.select(dataset.name, choose(arrays.header, selection)), notes=dataset.notes
+    )
+
+
 @contextmanager
 def open_rows(
     source: str,

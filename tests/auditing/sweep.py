@@ -1,6 +1,6 @@
 """The audit on seeded functions in six frameworks, and on functions outside its catalogue.
 
-`python tests/auditing/sweep.py FIRST_SEED COUNT` prints the table in docs/audit.md.
+`python tests/auditing/sweep.py FIRST_SEED COUNT` prints the table in docs/audit-reference.md.
 """
 
 import sys

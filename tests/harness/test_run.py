@@ -18,7 +18,8 @@ def test_the_main_job_from_an_empty_folder(tmp_path):
     assert max(map(len, done.stdout.splitlines())) <= 100
     rows = [line.split() for line in done.stdout.splitlines() if " match " in line]
     assert [row[0] for row in rows] == ["keras", "tape", "tape-xla", "v1", "sklearn", "statsmodels"]
-    assert rows[0][-1] == "1×"
+    assert "1×" in rows[0]
+    assert done.stdout.splitlines()[-2] == "All 6 fits match the exact answer."
     (folder,) = (tmp_path / "results" / "local").iterdir()
     for name in ("run.json", "cells.jsonl", "summary.csv", "report.html", "figures"):
         assert (folder / name).exists()

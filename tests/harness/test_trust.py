@@ -15,7 +15,8 @@ from regbench.harness.workers.process import Worker
 from regbench.harness.workers.task import Launch
 from regbench.report.columns import table_of
 from regbench.report.tables import summary_markdown
-from regbench.runs.advice import advise, cautions
+from regbench.runs.advice import advise
+from regbench.runs.cautions import cautions
 from regbench.runs.folder import read_run
 from regbench.runs.writer import writing
 from regbench_backends.on_numpy.numpy_backend import NumpyTrainer
@@ -72,6 +73,6 @@ def test_a_long_fit_runs_once_and_keeps_the_curve_that_a_separate_fit_gives(tmp_
     assert (len(fits), long.timing.fit_s) == (1, (long.timing.first_fit_s,))
     assert long.timing.tracing_s > 0
     assert (long.training.curve, long.outcome) == (short.training.curve, short.outcome)
-    assert "was not repeated (1 cell)" in cautions(whole)[0]
+    assert "was not repeated (1 fit)" in cautions(whole)[0]
     assert rb"s\* |" in summary_markdown(table_of([whole]))
     assert not run("asked", replace(case, repeats=1)).cells[0].timing.single_fit

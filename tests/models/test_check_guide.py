@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from command import ROOT
 from regbench.cli import main
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "check.md").read_text(encoding="utf-8")
+GUIDE = (ROOT / "docs" / "check.md").read_text(encoding="utf-8")
 
 
 def blocks(language):
@@ -25,10 +26,13 @@ def test_the_guide_leads_from_a_wrong_model_to_a_match(tmp_path, monkeypatch, ca
     assert finding.remedy == code[-2]
     assert f"\n{finding.code}: Training stopped too early." in blocks("text")[0]
 
+    Path("houses.png").unlink()
     capsys.readouterr()
     monkeypatch.setattr(sys, "argv", blocks("sh")[0].split())
     with pytest.raises(SystemExit, match="1"):
         main()
     printed = capsys.readouterr().out
     assert finding.remedy in printed
+    assert Path("houses.png").read_bytes().startswith(b"\x89PNG")
     assert printed.splitlines()[0] == blocks("text")[0].splitlines()[0]
+    assert printed.splitlines()[0] in (ROOT / "README.md").read_text(encoding="utf-8")

@@ -129,6 +129,7 @@ def diverged(data, backend):
 
 
 def run(cells, references, name="made-up", **changes):
+    cells = tuple(cells)
     info = RunInfo(
         suite="made-up",
         command="regbench run made-up",
@@ -138,7 +139,7 @@ def run(cells, references, name="made-up", **changes):
         machine=Machine(name="alpha", cpu="A CPU", cores=2, memory_bytes=2**33, system="Linux"),
         versions={"numpy": "2.0.0"},
     )
-    return Run(name, replace(info, **changes), tuple(cells), {r.key: r for r in references})
+    return Run(name, replace(info, **changes), cells, {r.key: r for r in references})
 
 
 def mixed_run():

@@ -1,85 +1,153 @@
 from dataclasses import replace
 
+import pytest
 from made_up_runs import NOISE, cell, device_run, mixed_run, reference, run, without_result
 
+from regbench.findings.finding import Finding
 from regbench.judging.verdict import Verdict
 from regbench.report.answers import answers_of
-from regbench.report.notices import findings_of, troubles_of
+from regbench.report.notices import troubles_of
+from regbench.runs.badges import PREDICTIONS_ONLY, badge
 from regbench.runs.cell import Status
+from regbench.runs.misses import about_scikit_learn, misses_of
 
 DATA = reference()
 
 
+def test_the_opening_says_what_was_run_and_on_what():
+    said = answers_of(device_run()).what_ran
+    assert "a linear regression to 4 datasets, on 2 CPU cores (A CPU) and a GPU" in said
+    assert "in TensorFlow and JAX" in said
+    robust = reference(objective="mean absolute error")
+    assert answers_of(run([cell(robust)], [robust])).what_ran.endswith("by mean absolute error.")
+
+
 def test_the_headline_counts_every_outcome():
     assert answers_of(mixed_run()).headline == (
-        "3 of 6 cells that ran match the exact answer. "
+        "3 of 6 fits that ran match the exact answer. "
         "1 is off, 1 diverged, 1 failed and 1 was skipped."
     )
-    assert answers_of(device_run()).headline == "All 16 cells match the exact answer."
+    assert answers_of(device_run()).headline == "All 16 fits match the exact answer."
+
+
+def test_the_fastest_in_tensorflow_is_named_beside_the_fastest_of_all():
+    cells = [cell(DATA, "jax", warm=0.1), cell(DATA, warm=1), cell(DATA, "v1", warm=0.01, gap=0.3)]
+    assert answers_of(run(cells, [DATA])).lead.sentences()[1:] == [
+        "Fastest correct repeated fit: jax (batch 32), 100 ms.",
+        "Fastest in TensorFlow: tape (GradientTape under tf.function, batch 32), 1 s a repeated "
+        "fit, and 1.28 s for a single one.",
+    ]
 
 
 def test_misses_come_worst_first_with_their_cause():
-    mismatches = answers_of(mixed_run()).mismatches
-    assert [miss.why for miss in mismatches] == [
-        "it raised",
-        "The rate is too high.",
-        NOISE.message,
-    ]
-    assert mismatches[2].sentence == "v1 (tuned) is off, at a gap of 0.4."
+    blown, off = misses_of(mixed_run())
+    assert (blown.badge, blown.findings[0].message) == ("diverged", "The rate is too high.")
+    assert (off.names, off.sentence) == ("v1 (tuned)", "The gap is 0.4, and a match allows 0.01.")
 
 
 def test_a_miss_within_the_tolerance_blames_the_coefficient():
-    (miss,) = answers_of(run([cell(DATA, verdict=Verdict.OFF)], [DATA])).mismatches
-    assert miss.sentence == "tape is off, at a gap of 0.002, because a coefficient is wrong."
+    (miss,) = misses_of(run([cell(DATA, verdict=Verdict.OFF)], [DATA]))
+    assert miss.sentence.endswith("The gap is small, but a coefficient is badly wrong.")
 
 
-def test_a_backend_that_failed_once_is_not_said_to_match_throughout():
-    failed = without_result(DATA, "tape", Status.FAILED, "it raised")
-    said = answers_of(run([failed, cell(DATA), cell(DATA, "v1")], [DATA]))
-    assert said.headline == "2 of 3 cells match the exact answer. 1 failed."
-    assert said.matched.startswith("In every cell that ran, v1 matched.")
+def test_fits_share_a_miss_only_when_their_cause_and_remedy_are_the_same():
+    other = cell(DATA, "keras", gap=0.3, findings=(replace(NOISE, remedy="--epochs 9"),))
+    made = run([cell(DATA, gap=0.3), cell(DATA, "v1", gap=0.3), other], [DATA])
+    assert [(miss.names, miss.command) for miss in misses_of(made)] == [
+        ("tape and v1", "regbench run made-up --backend tape,v1 --learning-rate 0.01"),
+        ("keras", "regbench run made-up --backend keras --epochs 9"),
+    ]
 
 
-def test_a_finding_on_a_match_is_mentioned():
-    said = answers_of(run([cell(DATA, findings=(NOISE,))], [DATA]))
-    assert said.matched.endswith("findings on 1 matching cell too: noise.")
+@pytest.mark.parametrize(
+    ("typed", "remedied"),
+    [
+        (
+            "regbench run s.toml --backend=v1,tape --out a --json --learning-rate 9 --exclude id",
+            "regbench run s.toml --exclude id --only 'a b' --backend tape --batch-size 64 "
+            "--learning-rate auto --exclude=-x",
+        ),
+        (
+            "regbench.run('quick', data=(X, y), backends=['v1', 'tape'], exclude=['id'])",
+            "regbench.run('quick', data=(X, y), backends=['tape'], exclude=['id', '-x'], "
+            "only='a b', batch_sizes=[64], learning_rate='auto')",
+        ),
+        ("regbench run 'cut short", ""),
+    ],
+)
+def test_a_remedy_is_the_runs_own_command_narrowed_to_the_miss(typed, remedied):
+    data, finding = reference("a b"), replace(NOISE, remedy="--learning-rate auto --exclude=-x")
+    wrong = cell(data, batch=64, gap=0.3, findings=(finding,))
+    cells = [cell(DATA), cell(data), cell(data, "v1"), wrong]
+    (miss,) = misses_of(run(cells, [DATA, data], command=typed))
+    assert miss.command == remedied
+
+
+@pytest.mark.parametrize(
+    ("exact", "found", "batch", "shown"),
+    [
+        (0.02, 0.04, 32, "match"),  # twice its size, and within its standard error of 0.05
+        (9.0, 9.2, 32, "match"),  # four standard errors, and 2% of its size
+        (0.2, 0.3, 32, PREDICTIONS_ONLY),
+        (0.02, 0.04, None, PREDICTIONS_ONLY),  # a solver should have every digit
+    ],
+)
+def test_the_badge_says_when_only_the_predictions_match(exact, found, batch, shown):
+    data, error = reference(coef=((exact,),)), abs(found - exact) / 0.05
+    fit = cell(data, batch=batch, coef=((found,),), digits=0.3, std_errors_off=error)
+    made = run([fit], [data])
+    assert badge(made, fit) == shown
+    assert ("predictions only" in answers_of(made).lead.sentences()[0]) == (shown != "match")
+
+
+def test_a_wrong_coefficient_in_a_match_is_named_with_the_tolerance_that_rules_it_out():
+    data = reference(coef=((0.2,),), rows=810_000)
+    (miss,) = misses_of(run([cell(data, coef=((0.3,),), digits=0.3, std_errors_off=2)], [data]))
+    assert "'x0' has the coefficient 0.3 where 0.2 is exact" in miss.sentence
+    assert miss.command == "regbench run made-up --tolerance 0.001"
+
+
+def test_scikit_learns_default_is_blamed_only_on_evidence():
+    def said(message, *others):
+        wrong = cell(
+            DATA, "sklearn", batch=None, gap=0.3, findings=(Finding("truncated", message, ""),)
+        )
+        return about_scikit_learn(run([wrong, *others], [DATA]))
+
+    assert said("It kept 1 of 2 directions.") == ""
+    assert said("It kept 1 of 2.", cell(DATA, "sklearn-tol0", batch=None, gap=0.3)) == ""
+    assert "the backend sklearn-tol0 runs it" in said("It cuts at tol=1e-06, its default; so")
+    assert "it gets 3.0 correct digits" in said("", cell(DATA, "sklearn-tol0", batch=None))
 
 
 def test_the_recipe_as_written_is_told_from_the_tuned_one():
     written = cell(DATA, gap=0.3, tuning=None)
-    said = answers_of(run([written, cell(DATA, id=f"{written.id}/tuned")], [DATA]))
-    assert [miss.sentence for miss in said.mismatches] == [
-        "tape (as written) is off, at a gap of 0.3."
-    ]
-    assert "0 of 1 as written and 1 of 1 tuned matched" in said.matched
+    made = run([written, cell(DATA, id=f"{written.id}/tuned")], [DATA])
+    assert [miss.names for miss in misses_of(made)] == ["tape (as written)"]
+    assert "0 of 1 match with the learning rate and epochs as written" in answers_of(made).details
 
 
 def test_a_timing_cut_short_is_listed_but_not_blamed_for_the_miss():
     made = run([cell(DATA, gap=0.3, fit_s=(), reason="no room for warm fits")], [DATA])
-    assert answers_of(made).mismatches[0].why == NOISE.message
+    assert misses_of(made)[0].findings == (NOISE,)
     assert troubles_of(made)[Status.OK][0].text == "no room for warm fits"
 
 
 def test_a_run_of_skipped_cells_says_that_none_ran():
     skipped = [without_result(DATA, name, Status.SKIPPED, "no GPU") for name in ("tape", "v1")]
-    assert answers_of(run(skipped, [])).headline == "No cell ran. 2 were skipped."
+    assert answers_of(run(skipped, [])).headline == "No fit ran. 2 were skipped."
     (notice,) = troubles_of(run(skipped, []))[Status.SKIPPED]
-    assert (notice.text, notice.cells) == ("no GPU", "line/tape/skipped and line/v1/skipped")
+    assert (notice.text, notice.cells) == (
+        "no GPU",
+        "2 fits: line/tape/skipped and line/v1/skipped",
+    )
 
 
-def test_cautions_name_an_unfinished_run_a_busy_machine_and_unlike_machines():
+def test_an_unfinished_run_a_busy_machine_and_unlike_machines_are_told_of():
     cells = [cell(DATA, busy_cores=1.5), cell(DATA, "v1", machine_kind="large")]
-    unfinished, busy, unlike = answers_of(run(cells, [DATA], planned_cells=5)).cautions
-    assert "unfinished: it holds 2 of 5 cells" in unfinished
+    said = answers_of(run(cells, [DATA], planned_cells=5))
+    busy, unlike = said.cautions
+    assert "unfinished: it holds 2 of 5 fits" in said.unfinished
     assert "1.5 cores" in busy
     assert "2 kinds of machine" in unlike
     assert answers_of(mixed_run()).cautions == []
-
-
-def test_cells_share_a_finding_only_when_its_evidence_and_remedy_are_the_same():
-    other = cell(DATA, "keras", findings=(replace(NOISE, remedy="--epochs 9"),))
-    made = run([cell(DATA, gap=0.3), cell(DATA, "v1", gap=0.3), other], [DATA])
-    assert [(n.cells, n.verbatim) for n in findings_of(made)["line", "noise"]] == [
-        ("tape and v1", NOISE.remedy),
-        ("keras", "--epochs 9"),
-    ]

@@ -2,6 +2,7 @@ from xml.etree import ElementTree
 
 import pytest
 from made_up_runs import hostile_run, reference, run, saved, without_result
+from matplotlib.image import imread
 
 from regbench.cli.report_command import report
 from regbench.runs.cell import Status
@@ -15,7 +16,7 @@ def skipped_run(folder):
 def test_one_run_is_reported_in_its_own_folder(tmp_path, capsys):
     folder = skipped_run(tmp_path / "[bold]run")
     report([folder])
-    assert "No cell ran. 1 was skipped." in (folder / "report.html").read_text("utf-8")
+    assert "No fit ran. 1 was skipped." in (folder / "report.html").read_text("utf-8")
     assert {path.name for path in folder.glob("summary.*")} == {
         "summary.csv",
         "summary.md",
@@ -30,6 +31,13 @@ def test_several_runs_go_to_a_folder_of_their_own(tmp_path, monkeypatch):
     report([skipped_run(tmp_path / host / "quick") for host in ("cpu", "gpu")], pdf=True)
     assert [path.parent.name for path in tmp_path.rglob("report.html")] == ["regbench-report"]
     assert [path.read_bytes()[:4] for path in tmp_path.rglob("*.pdf")] == [b"%PDF"] * 2
+
+
+def test_slides_are_full_hd_and_leave_the_page_its_own_figures(tmp_path):
+    folder = skipped_run(tmp_path / "run")
+    report([folder], slides=True)
+    assert imread(folder / "slides" / "verdicts.png").shape[:2] == (1080, 1920)
+    assert imread(folder / "figures" / "verdicts.png").shape[1] < 1000
 
 
 def test_names_stay_text_in_figures_and_out_of_paths(tmp_path):

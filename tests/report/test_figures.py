@@ -21,20 +21,22 @@ from matplotlib.colors import to_hex
 
 from command import ROOT
 from flat_cells import changed
+from regbench.drawing import drawing
 from regbench.report.build import build_report
 from regbench.report.figures.costs import best_trade_offs, slowdowns
-from regbench.report.figures.gallery import KINDS, MOST_SUBJECTS, chosen, drawing, drawn
+from regbench.report.figures.gallery import Figures
 from regbench.report.figures.grids import verdict_tile
+from regbench.report.figures.kinds import KINDS
 from regbench.report.figures.plan import by_machine
 from regbench.report.figures.scales import log_limits, log_ticks
+from regbench.report.figures.selection import MOST_SUBJECTS, NamedChart, Selection
 from regbench.report.figures.style import looks
 from regbench.runs.cell import Bins, Status
 from regbench.runs.folder import read_run
 from regbench.runs.records import Sample
 from regbench.tuning.tuner import Tuning
 
-PENS = looks(["_mine:$x$", "mine:Crash"])
-KIND = {kind.name: kind for kind in KINDS}
+PENS = looks([])
 DATA = reference()
 BINS = Bins(rows=(150, 250), centre=(1.0, 3.0), residual=(0.5, -0.5), spread=(1.0, 2.0))
 
@@ -46,11 +48,20 @@ def report_style():
 
 
 def planned(name, *runs):
-    return [chart for part in by_machine(runs) for chart in KIND[name].plan(part)]
+    kind = KINDS[name]
+    return [NamedChart(name, kind, chart) for part in by_machine(runs) for chart in kind.plan(part)]
+
+
+def drawn(named, slide=False):
+    return Figures([named.chart.results.run], slide=slide).drawn(named)[0]
 
 
 def first(name, made):
-    return drawn(planned(name, made)[0], PENS)
+    return drawn(planned(name, made)[0])
+
+
+def shown(name, *runs):
+    return next(each.shown for each in Selection(runs).sections if each.kind.name == name)
 
 
 def lines_of(canvas, backend):
@@ -65,11 +76,15 @@ def texts_around(canvas):
     """The title, the notes and the key."""
     figure = canvas.figure
     keys = [text for legend in figure.legends for text in legend.texts]
-    return [*figure.texts, *figure.subfigs[0].texts, *keys]
+    return [*figure.texts, *keys]
 
 
 def words_of(canvas):
     return " ".join(text.get_text() for text in texts_around(canvas)).replace("\n", " ")
+
+
+def row_names(canvas):
+    return [text.get_text() for text in canvas.axes.get_yticklabels()]
 
 
 def sweep():
@@ -109,27 +124,27 @@ def certified():
     return run([cell(data, "solve", batch=None, digits_against="certified")], [data])
 
 
-@pytest.mark.parametrize("name", KIND)
+@pytest.mark.parametrize("name", KINDS)
 def test_no_text_overlaps_other_text_or_leaves_the_figure(name):
     runs = [sweep(), mixed_run(), device_run(), certified(), hostile_run(), three_formats()]
     runs += [private(BINS)] * (name in ("lines", "progress", "predicted", "residuals"))
     charts = [chart for made in runs for chart in planned(name, made)[:1]]
     assert charts
-    for chart in charts:
-        canvas = drawn(chart, PENS)
+    for canvas in [*map(drawn, charts), drawn(charts[0], slide=True)]:
         FigureCanvasAgg(canvas.figure).draw()
         axes, texts = canvas.axes, [*texts_around(canvas), *canvas.axes.texts]
         for axis in (axes.xaxis, axes.yaxis):
             low, high = sorted(axis.get_view_interval())
             ticks = [t.label1 for t in axis.get_major_ticks() if low <= t.get_loc() <= high]
             texts += [axis.label, axis.offsetText, *ticks]
+        texts = [text for text in texts if text.get_rotation() % 90 == 0]  # a box is no guide
         boxes = [(t.get_text(), t.get_window_extent().padded(-0.5)) for t in texts if t.get_text()]
         page = canvas.figure.bbox
         assert [t for t, b in boxes if not (page.contains(*b.p0) and page.contains(*b.p1))] == []
         assert [(s, t) for (s, a), (t, b) in combinations(boxes, 2) if a.overlaps(b)] == []
 
 
-TIMING = ["time-batch", "throughput-batch", "time-size", "throughput-size", "phases"]
+TIMING = ["time-batch", "throughput-batch", "time-size", "throughput-size"]
 
 
 @pytest.mark.parametrize("name", [*TIMING, "accuracy-time", "gap-time"])
@@ -236,26 +251,29 @@ def test_rows_too_few_for_bins_are_not_drawn_and_the_page_says_so():
 
 def test_a_tile_shows_the_worst_outcome_among_the_cells_that_ran():
     skipped = without_result(DATA, "tape", Status.SKIPPED, "no GPU")
-    assert verdict_tile([cell(DATA), skipped, cell(DATA, gap=0.3), cell(DATA)]).text == "off 1/3"
-    assert verdict_tile([skipped]).text == "skipped"
+    assert (
+        verdict_tile(mixed_run(), [cell(DATA), skipped, cell(DATA, gap=0.3), cell(DATA)]).text
+        == "off 1/3"
+    )
+    assert verdict_tile(mixed_run(), [skipped]).text == "skipped"
 
 
 def test_runs_and_kinds_of_machine_get_charts_of_their_own_side_by_side():
     other = [changed(c, machine="beta", machine_kind="large", fit_s=(77.0,)) for c in sweep().cells]
     cluster = replace(sweep(), name="cluster", cells=(*sweep().cells, *other))
-    charts = chosen(planned("time-batch", sweep(), cluster))
+    charts = shown("time-batch", sweep(), cluster)
     places = ["made-up on alpha", "cluster on alpha", "cluster on beta"]
-    assert [(c.title, c.place) for c in charts] == [
+    assert [(c.chart.subject, c.chart.results.place) for c in charts] == [
         (t, p) for t in ("line", "longer") for p in places
     ]
-    slowest = [max(lines_of(drawn(c, PENS), "tape")[0].get_ydata()) for c in charts[:3]]
+    slowest = [max(lines_of(drawn(c), "tape")[0].get_ydata()) for c in charts[:3]]
     assert slowest == [4.0, 4.0, 77.0]
 
 
 def test_when_charts_are_left_out_a_miss_is_kept():
     references = [reference(f"set-{n}") for n in range(30)]
     cells = [cell(data, gap=0.3 if data.key == "set-13" else 0.001) for data in references]
-    titles = [chart.title for chart in chosen(planned("lines", run(cells, references)))]
+    titles = [each.chart.subject for each in shown("lines", run(cells, references))]
     assert len(titles) == MOST_SUBJECTS
     assert "set-13" in titles
 
@@ -268,7 +286,7 @@ def test_a_logarithmic_axis_has_a_few_distinct_ticks(values):
 def key_of(backends):
     """Each backend's colour and marker, as a chart's key shows them."""
     made = run([cell(DATA, backend) for backend in backends], [DATA])
-    (legend,) = drawn(planned("coefficients", made)[0], looks(backends)).figure.legends
+    (legend,) = first("coefficients", made).figure.legends
     entries = zip(legend.texts, legend.legend_handles, strict=True)
     shown = {text.get_text(): (to_hex(h.get_color()), h.get_marker()) for text, h in entries}
     return [shown[backend] for backend in backends]
@@ -314,10 +332,54 @@ def test_formats_are_drawn_by_gap_and_only_their_matches_by_speed():
     gaps, speeds = (first(name, three_formats()) for name in ("format-gap", "format-speed"))
     assert [mark.get_xdata()[0] for mark in marks_of(gaps, "tape")] == [1e-6, 1e-3, 0.3]
     assert [mark.get_xdata()[0] for mark in marks_of(speeds, "tape")] == [pytest.approx(3)]
-    assert "No match to time: mixed_bfloat16" in words_of(speeds)
+    assert "no correct fit: mixed_bfloat16" in words_of(speeds)
 
 
 def test_replicas_on_logical_cpus_are_hollow_and_never_a_best_trade_off():
     made = run([cell(DATA), cell(DATA, "v1"), cell(DATA, "keras", warm=0.1, replicas=2)], [DATA])
-    assert "hollow: logical CPUs" in words_of(first("phases", made))
+    assert "hollow: logical CPUs" in words_of(first("gap-time", made))
+    assert row_names(first("times", made)) == ["tape", "v1"]
     assert not marks_of(first("accuracy-time", made), "keras")
+
+
+@pytest.mark.parametrize(
+    "name", [*TIMING, "times", "phases", "profile", "accuracy-time", "gap-time"]
+)
+def test_a_timing_chart_names_its_data_hardware_clock_and_backends(name):
+    words = words_of(first(name, sweep()))
+    for part in ("Linear regression on", "2 CPU cores (A CPU), float32", "ompilation"):
+        assert part in words
+    assert "In TensorFlow, tape is GradientTape under tf.function" in words
+    assert not {"warm", "cell", "recipe"} & set(words.split())
+
+
+def test_times_has_each_correct_backend_at_its_best_and_names_the_rest():
+    canvas = first("times", sweep())
+    assert row_names(canvas) == ["tape, full batch"]
+    assert [text.get_text() for text in canvas.axes.texts] == ["2 s", "2.28 s"]
+    assert "Left out, having no correct fit to time: v1." in words_of(canvas)
+
+
+def test_phases_are_shares_of_the_single_fit():
+    canvas = first("phases", run([cell(DATA, warm=0.72)], [DATA]))
+    assert [bar.get_width() for bar in canvas.axes.patches] == pytest.approx([2, 1, 25, 72])
+    assert canvas.axes.texts[-1].get_text() == "1 s"
+
+
+def test_time_against_size_is_drawn_only_for_datasets_that_differ_in_length_alone():
+    def sized(*names):
+        references = [reference(name, rows=400 * 10**n) for n, name in enumerate(names)]
+        return planned("time-size", run(map(cell, references), references))
+
+    assert sized("synthetic:rows=400,features=1", "synthetic:rows=4000,features=1")
+    assert not sized("synthetic:rows=400,features=1", "synthetic:rows=4000,features=1,noise=9")
+    assert not sized("seventeen-points", "noisy-line")
+
+
+def test_the_summary_leads_with_what_the_run_was_about():
+    def leading(made):
+        return [each.kind.name for each in Selection([made]).leading[0]]
+
+    assert leading(device_run()) == ["cpu-gpu", "times", "time-size"]
+    assert leading(sweep()) == ["times", "verdicts", "time-batch"]
+    assert leading(certified())[0] == "digits"

@@ -10,7 +10,7 @@ from made_up_runs import cell, hostile_run, mixed_run, reference, run, saved
 from markdown_it import MarkdownIt
 
 from flat_cells import changed
-from regbench.report.columns import table_of
+from regbench.report.columns import DIGITS, STD_ERRORS, VERDICT, table_of
 from regbench.report.frame import load_run
 from regbench.report.tables import summary_csv, summary_latex, summary_markdown
 
@@ -88,6 +88,38 @@ def test_load_run_agrees_with_the_csv_and_keeps_types_in_empty_columns(tmp_path)
     pd.testing.assert_series_equal(frame["warm_s"], written["warm_s"])
     assert list(frame[frame.ranked].backend) == ["keras", "tape", "tape-xla"]
     assert (frame.transfer_s.dtype, frame.epochs.dtype) == ("float64", "Int64")
+
+
+def test_load_run_sorts_batch_sizes_by_size_and_keeps_them_as_text(tmp_path):
+    data = reference()
+    cells = [cell(data, batch=size) for size in (16, "full", 1, None, 256, 4)]
+    frame = load_run(saved(run(cells, [data]), tmp_path / "run"))
+    assert list(frame.batch_size.dropna().sort_values()) == ["1", "4", "16", "256", "full"]
+    assert list(frame[frame.batch_size == "16"].index) == [0]
+
+
+def test_a_dataset_has_one_baseline_and_a_wrong_fit_has_no_speed():
+    data = reference()
+    cells = [
+        cell(data, "keras", warm=8.0),
+        cell(data, "keras", warm=4.0, batch=64),
+        cell(data, "keras", warm=0.5, batch=128, gap=0.3),
+        cell(data, "tape", warm=2.0),
+        cell(data, "sklearn", warm=0.125, batch=None),
+    ]
+    rows = csv_rows(run(cells, [data]))
+    assert {row["baseline"] for row in rows} == {cells[1].id}
+    assert [row["speed_vs_baseline"] for row in rows] == ["0.5", "1.0", "", "2.0", "32.0"]
+    assert rows[3]["speed_vs_keras"] == "4.0"
+    assert {row["baseline"] for row in csv_rows(run(cells[2:], [data]))} == {cells[4].id}
+
+
+def test_a_trained_fit_shows_standard_errors_and_a_solver_digits():
+    data = reference()
+    cells = [cell(data, digits=0.2, std_errors_off=0.04), cell(data, "sklearn", batch=None)]
+    table = table_of([run(cells, [data])])
+    shown = [[column.text(row) for row in table.rows] for column in (STD_ERRORS, DIGITS, VERDICT)]
+    assert shown == [["0.04", ""], ["", "3.0"], ["match", "match"]]
 
 
 def test_load_run_leaves_names_as_they_are(tmp_path):

@@ -3,8 +3,9 @@ from invented import cell, run
 
 from flat_cells import changed
 from regbench import Recipe, Verdict
-from regbench.runs.advice import advise, cautions
+from regbench.runs.advice import advise
 from regbench.runs.break_even import Cost, gpu_answer, speed_up_curves
+from regbench.runs.cautions import cautions
 from regbench.runs.cell import Status
 from regbench.runs.closed_forms import closed_form_answer
 from regbench.runs.speed import speed_against_keras
@@ -39,7 +40,7 @@ def test_only_a_match_is_recommended_and_noise_is_a_tie():
     )
     assert [fits.cell.asked.backend for fits in advice.fastest] == ["best", "near"]
     assert [fits.cell.asked.backend for fits in advice.fastest_once] == ["near"]
-    assert "tied within noise with near" in advice.sentences()[0]
+    assert "it ties with near" in advice.sentences()[1]
 
 
 def test_wild_samples_do_not_make_a_far_slower_cell_a_tie():
@@ -114,7 +115,7 @@ def test_break_even_with_and_without_transfer_and_compilation():
     assert [d.speed_up for d in found[Cost.WARM].points] == pytest.approx([0.2, 2, 20, 200])
     assert found[Cost.WARM].break_even.reference.rows == 100
     assert found[Cost.TRANSFER].break_even.reference.rows == 1000
-    assert "never breaks even up to 10,000 × 1" in found[Cost.FIRST].sentence()
+    assert "never breaks even up to 10,000 rows × 1 feature" in found[Cost.FIRST].sentence()
 
 
 def test_a_tie_or_a_lone_early_win_is_no_break_even():
@@ -142,7 +143,7 @@ def test_against_a_closed_form_the_gpu_pays_for_its_tuning():
 
 def test_with_no_gpu_the_answer_says_so():
     (answer,) = gpu_answer(sweep([1.0] * 4, status=Status.SKIPPED, verdict=None, reason="why"))
-    assert answer == "No cell ran on a GPU, so this is the CPU half only (why)."
+    assert answer == "No fit ran on a GPU, so this is the CPU half only (why)."
 
 
 def test_logical_cpus_are_never_a_speed_up():
@@ -150,7 +151,7 @@ def test_logical_cpus_are_never_a_speed_up():
     whole = run(cell("keras", 8), logical, cell("keras-mirrored", 4, device="gpu", replicas=2))
     assert logical.id not in speed_against_keras(whole.cells)
     (advice,) = advise(whole)
-    assert advice.sentences()[0].startswith("Fastest match: keras-mirrored (gpu, 2 replicas,")
+    assert "repeated fit: keras-mirrored (gpu, 2 replicas," in advice.sentences()[1]
     assert advice.fastest_once[0].cell.asked.device.is_gpu
     assert {(c.backend, c.points[0].cpu.id) for c in speed_up_curves(whole)} == {
         (None, "100/keras/cpu")
@@ -176,10 +177,10 @@ def test_the_answer_says_where_a_closed_form_on_either_device_beats_all_training
         cell("tf-lstsq", 0.1, rows=40, device="gpu", recipe=None, verdict=Verdict.OFF),
     )
     warm, once = closed_form_answer(whole)
-    assert warm == (
-        "For a warm fit, a closed form beats all gradient descent on 2 of 4 datasets: 10 × 1 "
-        "(sklearn on cpu, 4× as fast as jax on gpu) and 20 × 1 (tf-lstsq on gpu, 2× as fast as "
-        "jax on gpu). They tie within noise on 30 × 1 (jax on gpu, and sklearn on cpu). Gradient "
-        "descent is faster on 40 × 1 (jax on gpu, 3× as fast as sklearn on cpu)."
+    assert warm.replace(" rows × 1 feature", "") == (
+        "For a repeated fit, a direct solver beats all gradient descent on 2 of 4 datasets: 10 "
+        "(sklearn on cpu, 4× as fast as jax on gpu) and 20 (tf-lstsq on gpu, 2× as fast as "
+        "jax on gpu). They tie within noise on 30 (jax on gpu, and sklearn on cpu). Gradient "
+        "descent is faster on 40 (jax on gpu, 3× as fast as sklearn on cpu)."
     )
     assert "on 4 of 4 datasets" in once

@@ -28,6 +28,8 @@ from regbench.models.display import coefficients, table_text
 from regbench.models.files.loading import load_model, require_model_file
 from regbench.models.reference import Question, SolvedRows
 from regbench.models.result import CheckResult, objective_note, spelt_out
+from regbench.models.sample import PlotSample
+from regbench.runs.outputs import write_whole
 from regbench_core.arrays import Array
 from regbench_core.errors import UsageError
 from regbench_core.text import listed
@@ -47,6 +49,9 @@ def check(
         str | None, Option(metavar="model", help="Check against what the model was compiled with.")
     ] = None,
     tolerance: Annotated[float, Option(help="The largest gap that is a match.")] = 0.01,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Save a picture of the fit, as PNG, SVG or PDF.")
+    ] = None,
     json: JsonFlag = False,
 ) -> None:
     """Say whether a saved model is the best fit of a file's rows, and if not, why."""
@@ -55,16 +60,22 @@ def check(
         if objective != "model" or question.objective:
             raise UsageError("--objective takes the word model, in place of --loss, --l2 and --l1")
         question = replace(question, objective="model")
+    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise UsageError(f"--plot takes a file that ends in .png, .svg or .pdf, not {plot.name!r}")
     require_model_file(model)
     with _rows(source, minimised.columns(selection)) as rows:
         solved = _solved(rows, question)
         announce("loading the model")
         loaded, predictions = _load(model, solved.fitted)
         result = solved.check(loaded, predictions, Context(tolerance=tolerance))
+        if plot:
+            result = replace(result, sample=PlotSample.of(solved.fitted, result.exact, predictions))
     if json:
         print_json(_check_json(result) | _data_json(result.exact, rows))
     else:
         out.print(result, soft_wrap=True)
+    if plot:
+        write_whole(plot, result.plot().saved(plot.suffix.lower()[1:]))
     raise Exit(0 if result else 1)
 
 

@@ -33,7 +33,7 @@ def _backends() -> Iterable[tuple[str, str]]:
     for name, listing in BUILT_IN.items():
         framework = framework_of(listing.support)
         missing = "" if framework.is_installed() else f" ({framework.why_missing})"
-        yield name, listing.description + missing
+        yield name, f"{listing}{missing}"
     yield from plug_ins().items()
 
 

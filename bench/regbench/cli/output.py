@@ -42,9 +42,16 @@ def heading(text: str) -> None:
     out.print(f"\n{plain(text)}", style="bold")
 
 
-def say(text: str, indent: int = 0) -> None:
-    for line in textwrap.wrap(plain(text), min(out.width, 100) - indent, break_on_hyphens=False):
-        out.print(" " * indent + line)
+def say(text: str, indent: int = 0, hanging: int = 0) -> None:
+    lines = textwrap.wrap(
+        plain(text),
+        min(out.width, 100),
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + hanging),
+        break_on_hyphens=False,
+    )
+    for line in lines:
+        out.print(line)
 
 
 def table(first: str, *rest: str, widths: Sequence[int] = (), text: bool = False) -> Table:

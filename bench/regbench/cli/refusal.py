@@ -2,8 +2,9 @@
 
 import os
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
+from regbench_core.shell import without_options
 from regbench_core.text import printable
 from regbench_datasets import Refusal
 from regbench_datasets.selection import as_options, flag
@@ -26,18 +27,8 @@ def refusal_text(refusal: Refusal, arguments: Sequence[str]) -> str:
     else:
         lines.append(f"This command reads it, as {refusal.outcome}:")
         valued = [name for name, value in refusal.advice.items() if not isinstance(value, bool)]
-        given = _without(given, set(map(flag, valued)))
+        given = without_options(given, set(map(flag, valued)))
     return "\n".join([*lines, _shell(["regbench", *given, *options, *arguments[end:]])])
-
-
-def _without(arguments: Sequence[str], flags: Collection[str]) -> list[str]:
-    kept, words = [], iter(arguments)
-    for word in words:
-        if word in flags:
-            next(words, None)
-        elif word.partition("=")[0] not in flags:
-            kept.append(word)
-    return kept
 
 
 def _shell(words: Sequence[str]) -> str:

@@ -20,6 +20,9 @@ def report(
         ),
     ] = None,
     pdf: Annotated[bool, Option("--pdf", help="Write each figure as PDF too.")] = False,
+    slides: Annotated[
+        bool, Option("--slides", help="Write each figure at 16:9 too, into slides/.")
+    ] = False,
 ) -> None:
     """Build the HTML report, tables and figures from run folders, with no training."""
     from regbench.report.build import build_report
@@ -30,5 +33,5 @@ def report(
     records = [read_run(path) for path in runs]
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file; --out takes a folder")
-    write_outputs(folder, build_report(records, pdf=pdf))
+    write_outputs(folder, build_report(records, pdf=pdf, slides=slides))
     terminal.print(plain(f"Report: {folder / 'report.html'}"), soft_wrap=True)

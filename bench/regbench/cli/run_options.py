@@ -1,41 +1,14 @@
 """The options of `regbench run` that override a suite."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from regbench.cli.options import comma_list
-from regbench.harness.suite import Case, Suite
+from regbench.launch.overrides import Overrides
 from regbench_core.errors import UsageError, unknown
-from regbench_datasets import Selection
-
-
-@dataclass(frozen=True)
-class Overrides:
-    """New values for fields of every `Case`, and of its `Recipe`."""
-
-    case: Mapping[str, Any]
-    recipe: Mapping[str, Any]
-    tune: bool = False
-
-    def applied(self, suite: Suite, columns: Selection) -> Suite:
-        return replace(suite, cases=tuple(self._on(case, columns) for case in suite.cases))
-
-    def _on(self, case: Case, columns: Selection) -> Case:
-        # A suite's choice of columns belongs to its own datasets.
-        own = Selection() if "datasets" in self.case else case.columns
-        given = {k: v for k, v in vars(columns).items() if v != getattr(Selection(), k)}
-        outdated: dict[str, Any] = {}  # the suite's settings for what is being replaced
-        if self.recipe.get("optimizer") == "adam":
-            outdated["momentum"] = 0.0
-        if self.recipe.get("loss", "huber") != "huber":
-            outdated["delta"] = 1.0
-        recipe = case.recipe.reopened() if self.tune else case.recipe
-        recipe = replace(recipe, **{**outdated, **self.recipe})
-        return replace(case, **self.case, columns=replace(own, **given), recipe=recipe)
 
 
 def _option(panel: str) -> Callable[..., Any]:
@@ -51,6 +24,9 @@ Words = list[str] | None
 
 def overrides(
     dataset: Annotated[Words, _axis("--dataset", "NAME|FILE", "Repeatable.")] = None,
+    only: Annotated[
+        str | None, _axis("--only", "NAME", "Keep only this case or dataset of the suite.")
+    ] = None,
     backend: Annotated[
         Words, _axis("--backend", "A,B", "Names, module:Class or module:function.")
     ] = None,
@@ -76,8 +52,12 @@ def overrides(
     seed: Annotated[int | None, _recipe("--seed", "N", "For weights and row order.")] = None,
     no_intercept: Annotated[bool, _recipe("--no-intercept", None, "Fit through 0.")] = False,
     tune: Annotated[bool, _recipe("--tune", None, "Tune what the suite's recipe fixes.")] = False,
-    repeats: Annotated[int | None, _timing("--repeats", "N", "Warm fits per cell.")] = None,
-    timeout: Annotated[float | None, _timing("--timeout", "SECONDS", "For each cell.")] = None,
+    repeats: Annotated[
+        int | None, _timing("--repeats", "N", "How often to repeat each fit.")
+    ] = None,
+    timeout: Annotated[
+        float | None, _timing("--timeout", "SECONDS", "For a fit and its repeats.")
+    ] = None,
     threads: Annotated[int | None, _timing("--threads", "N", "Default: every core.")] = None,
 ) -> Overrides:
     case = {
@@ -109,7 +89,7 @@ def overrides(
         for name, text, kind in (("learning_rate", rate, float), ("epochs", epochs, int))
         if text is not None
     }
-    return Overrides(_given(case), {**_given(recipe), **numbers}, tune)
+    return Overrides(_given(case), {**_given(recipe), **numbers}, tune, only=only)
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:

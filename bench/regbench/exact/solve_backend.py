@@ -9,7 +9,8 @@ from regbench_backends.registry import Listing
 SOLVE = Listing(
     f"{__name__}:SolveTrainer",
     Support(follows_recipe=False, dtypes=("float64",), reads_objective=True),
-    "the exact answer's own solver",
+    "regbench's own exact solver",
+    package="regbench",
     is_reference=True,
 )
 

@@ -78,7 +78,7 @@ def of_recipe(recipe: Recipe, dtype: str | None) -> Clues:
         ruled_out |= {"precision"}
     name = {"sgd": "SGD", "adam": "Adam"}[recipe.optimizer]
     rate = f" at learning rate {recipe.learning_rate:.3g}" if recipe.learning_rate else ""
-    summary = f"The recipe is {name}{rate}, for up to {recipe.epochs} epochs."
+    summary = f"It was trained by {name}{rate}, for up to {recipe.epochs} epochs."
     return Clues(
         ruled_out=ruled_out,
         training=KnownTraining(optimizer=name, summary=summary),

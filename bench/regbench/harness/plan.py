@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -48,7 +48,7 @@ class PlannedCell:
         return Placement(self.cell.asked.device, self.cell.asked.precision)
 
 
-def require_sound(suite: Suite) -> None:
+def require_sound(suite: Suite, given: Container[str] = ()) -> None:
     """Refuse wrong names and excess before anything is loaded or started."""
     cells = 0
     for case in suite.cases:
@@ -67,7 +67,8 @@ def require_sound(suite: Suite) -> None:
         for batch_size in case.batch_sizes:
             replace(case.recipe, batch_size=batch_size)
         for dataset in case.datasets:
-            precheck(dataset)
+            if dataset not in given:
+                precheck(dataset)
 
 
 def source_of(case: Case, dataset: str) -> SplitSource:
@@ -95,7 +96,7 @@ def in_running_order(specs: Iterable[PlannedCell]) -> list[PlannedCell]:
 def _cells_of(
     case: Case, dataset: str, name: str, backend: str, support: Support
 ) -> Iterator[PlannedCell]:
-    label = f"{case.name}: {name}" if case.name and case.datasets[1:] else case.name or name
+    label = label_of(case, name)
     for placement, (recipe, twin) in product(_placements(case, support), _recipes(case, support)):
         device, precision = placement.device, placement.precision
         batch_size = recipe.batch_size if support.takes_steps else None
@@ -113,6 +114,10 @@ def _cells_of(
             is_function=support.is_function,
         )
         yield PlannedCell(Cell(asked=asked), source_of(case, dataset), recipe, support, case)
+
+
+def label_of(case: Case, name: str) -> str:
+    return f"{case.name}: {name}" if case.name and case.datasets[1:] else case.name or name
 
 
 def dataset_names(suite: Suite) -> dict[str, str]:

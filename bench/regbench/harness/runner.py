@@ -88,7 +88,7 @@ class Runner:
         self.recorder = Recorder(self.writer, specs, self.data)
         self.cells = {c.id: c for c in self.recorder.begin(self._info(offers), fingerprints)}
         if self.cells:
-            _say(f"Reusing {len(self.cells)} of {self.total} cells.")
+            _say(f"Reusing {len(self.cells)} of {self.total} fits.")
         for cell in machines.run(self._tasks(in_running_order(specs), offers)):
             self._record(cell)
         self.writer.finish([self.cells[spec.cell.id] for spec in specs])
@@ -98,7 +98,7 @@ class Runner:
         for source in dict.fromkeys(sources):
             self._show(f"loading {source.dataset}")
             with machine_to_ourselves():
-                self.data[source] = store(source, scratch)
+                self.data[source] = store(source, scratch, self.launch.given.get(source.dataset))
             if (name := self.names[source.dataset]) not in printable(source.dataset):
                 _say(f"{source.dataset} is called {name} in this run.")
             for note in self.data[source].notes:

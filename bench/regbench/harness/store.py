@@ -18,7 +18,7 @@ from regbench.runs.outputs import naming_failure
 from regbench.runs.records import digest
 from regbench_backends.recipe import Recipe
 from regbench_core.arrays import Array
-from regbench_datasets import Truth, load
+from regbench_datasets import Dataset, Truth, load, selected
 
 PARTS = ("X_train", "y_train", "X_test", "y_test")
 _HINT = ". It is a temporary copy of the data; TMPDIR sets the folder for those"
@@ -71,8 +71,8 @@ def scratch_folder() -> Iterator[Path]:
             yield Path(folder)
 
 
-def store(source: SplitSource, scratch: Path) -> StoredDataset:
-    dataset = load(source.dataset, source.columns)
+def store(source: SplitSource, scratch: Path, given: Dataset | None = None) -> StoredDataset:
+    dataset = selected(given, source.columns) if given else load(source.dataset, source.columns)
     split = dataset.split(source.test_fraction, source.split_seed)
     arrays = {part: np.ascontiguousarray(getattr(split, part)) for part in PARTS}
     hashes = [(a.shape, hashlib.sha256(a.ravel().data).hexdigest()) for a in arrays.values()]

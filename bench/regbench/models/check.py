@@ -15,6 +15,7 @@ from regbench.models.kinds.weights import as_pair
 from regbench.models.layouts import laid_out
 from regbench.models.reference import Question, SolvedRows
 from regbench.models.result import CheckResult
+from regbench.models.sample import PlotSample
 from regbench.models.status_line import status_line
 from regbench_core.errors import UsageError
 from regbench_core.objective import Objective
@@ -104,7 +105,9 @@ class Checker:
                 "X has text, and a penalty depends on how the model turns that into numbers: "
                 "check its last step, on the encoded columns that this step was fitted on"
             )
-        return replace(result, notes=inputs.notes, flat=self._flat)
+        own = predictions or Predictions(result.line.predict if result.line else None)
+        sample = PlotSample.of(self._rows_of(inputs).fitted, result.exact, own)
+        return replace(result, notes=inputs.notes, flat=self._flat, sample=sample)
 
     def assert_matches(self, model: Any) -> CheckResult:
         __tracebackhide__ = True

@@ -11,12 +11,18 @@ from regbench.findings.finding import Finding
 from regbench.findings.spellings import NAMES, spellings
 from regbench.judging.line import Line
 from regbench.judging.verdict import Judgement, Verdict
+from regbench.judging.veto import std_errors_off
 from regbench.models import display
+from regbench.models.sample import PlotSample
 from regbench_core.arrays import Array
+from regbench_core.errors import unknown
 from regbench_core.objective import Objective
 
 if TYPE_CHECKING:
+    import pandas as pd
     from rich.console import RenderableType
+
+    from regbench.drawing import StyledFigure
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,7 @@ class CheckResult:
     as_declared: AsDeclared | None = None
     notes: tuple[str, ...] = ()  # what reading the data did to it
     flat: bool = False  # y was 1-D
+    sample: PlotSample | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -118,6 +125,33 @@ class CheckResult:
     @property
     def exact_intercept(self) -> Array:
         return self._shaped(self.exact.intercept)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each coefficient and intercept: the model's, beside the exact one."""
+        import pandas as pd
+
+        exact, names = self.exact, ("(intercept)", *self.exact.features)
+        found = self.line.weights(exact.coef) if self.line else np.full_like(exact.weights, np.nan)
+        columns = {
+            "target": np.array(exact.targets, object)[:, None],
+            "feature": np.array(names, object),
+            "model": found,
+            "exact": exact.weights,
+            "std_error": np.column_stack([exact.intercept_std_errors, exact.std_errors]),
+            "std_errors_off": std_errors_off(exact, found),
+            "unique": np.append(exact.intercept_unique or not exact.fit_intercept, exact.unique),
+        }
+        whole = {name: np.broadcast_to(values, found.shape) for name, values in columns.items()}
+        return pd.DataFrame({name: np.roll(each, -1, 1).ravel() for name, each in whole.items()})
+
+    def plot(self, target: str | None = None) -> "StyledFigure":
+        """A matplotlib figure of the fit and its coefficients, for this target or the worst."""
+        from regbench.models.plotting import plot
+
+        name = self.judgement.worst_target if target is None else target
+        if name not in self.exact.targets:
+            raise unknown("target", name, self.exact.targets)
+        return plot(self, self.exact.targets.index(name))
 
     def __bool__(self) -> bool:
         return self.verdict is Verdict.MATCH

@@ -1,9 +1,9 @@
-"""The steps of a long check from Python, on one line that is wiped at the end."""
+"""The steps of a run or a long check from Python, on one line that is wiped at the end."""
 
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from regbench.exact.rows import Rows
@@ -15,8 +15,18 @@ _LONG = 4e9  # rows × columns², from which a check takes about a second. Readi
 @contextmanager
 def status_line(rows: Rows) -> Iterator[None]:
     columns = len(rows.features) + len(rows.targets)
-    if rows.count * columns * (columns + 50) < _LONG or not _is_watched():
+    if rows.count * columns * (columns + 50) < _LONG:
         yield
+        return
+    with one_line() as show, listening(lambda step: show(f"regbench: {step}")):
+        yield
+
+
+@contextmanager
+def one_line() -> Iterator[Callable[[str], None]]:
+    """Gives a function that rewrites the line. A notebook needs no widget for it."""
+    if not _is_watched():
+        yield lambda text: None
         return
     width = min(shutil.get_terminal_size().columns - 1, 100)
 
@@ -25,8 +35,7 @@ def status_line(rows: Rows) -> Iterator[None]:
         sys.stderr.flush()
 
     try:
-        with listening(lambda step: show(f"regbench: {step}")):
-            yield
+        yield show
     finally:
         show("")
 

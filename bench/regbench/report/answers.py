@@ -1,17 +1,20 @@
-"""What a run says, in sentences: what matched, what did not and why, and what went wrong."""
+"""What a run says, in sentences: what was run, what matched, and what is fastest."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from regbench.runs.advice import Advice, advise, cautions
+from regbench.runs.advice import Advice, advise, most_often_fastest
+from regbench.runs.badges import PREDICTIONS_ONLY, badge
 from regbench.runs.break_even import gpu_answer
-from regbench.runs.cell import Cell, Status, grouped
+from regbench.runs.cautions import cautions
+from regbench.runs.cell import Status, grouped
 from regbench.runs.closed_forms import closed_form_answer
-from regbench.runs.formats import FormatAnswer, format_answers
+from regbench.runs.formats import FormatAnswer, format_answers, format_totals
+from regbench.runs.misses import about_scikit_learn
 from regbench.runs.records import Run
-from regbench.runs.wording import OUTCOMES, how_function_ran, namer, origin
-from regbench_core.text import counted, joined
+from regbench.runs.standings import leading
+from regbench.runs.wording import hardware, how_function_ran, library, origin
+from regbench_core.text import counted, joined, sentences
 
 _ONE_AND_MANY = {
     "close": ("is close", "are close"),
@@ -21,126 +24,123 @@ _ONE_AND_MANY = {
     "failed": ("failed", "failed"),
     "skipped": ("was skipped", "were skipped"),
 }
-
-
-@dataclass(frozen=True)
-class MismatchGroup:
-    """Cells of one dataset with the same verdict and the same first finding."""
-
-    label: str
-    sentence: str
-    why: str
+_ORIGINS = {
+    "as written": "with the learning rate and epochs as written",
+    "tuned": "with those that regbench tuned",
+    "own function": "by your own functions",
+}
 
 
 @dataclass(frozen=True)
 class Answers:
+    what_ran: str
+    unfinished: str
     headline: str
-    cautions: list[str]
-    matched: str
-    mismatches: list[MismatchGroup]
+    details: str  # of the headline
+    verdicts: str  # what the words in those mean
     advice: list[Advice]
-    functions: list[tuple[str, str]]  # a dataset, and how a user's function ran on it
+    lead: Advice | None  # for the dataset that the summary shows
+    overall: str
     gpu: list[str]
     closed_forms: list[str]
     formats: list[FormatAnswer]
+    format_totals: list[str]
+    functions: list[tuple[str, str]]  # a dataset, and how a user's function ran on it
+    cautions: list[str]
 
 
 def answers_of(run: Run) -> Answers:
-    gpu = gpu_answer(run) or ["No cell asked for a GPU, so this run does not say."]
+    advice, formats, lead = advise(run), format_answers(run), leading(run)
     return Answers(
-        _headline(run),
-        cautions(run),
-        _matched(run),
-        _mismatches(run),
-        advise(run),
-        [(cell.asked.label, how) for cell in run.cells if (how := how_function_ran(cell))],
-        gpu,
-        closed_form_answer(run),
-        format_answers(run),
+        what_ran=_what_ran(run),
+        unfinished=_unfinished(run),
+        headline=_headline(run),
+        details=sentences(_by_origin(run), _partial_matches(run), about_scikit_learn(run)),
+        verdicts=_verdicts(run),
+        advice=advice,
+        lead=next((each for each in advice if each.standings == lead), None),
+        overall=most_often_fastest(advice),
+        gpu=gpu_answer(run),
+        closed_forms=closed_form_answer(run),
+        formats=formats,
+        format_totals=format_totals(formats),
+        functions=[(c.asked.label, how) for c in run.cells if (how := how_function_ran(c))],
+        cautions=cautions(run),
+    )
+
+
+def _what_ran(run: Run) -> str:
+    if not (ran := [cell for cell in run.cells if cell.outcome.verdict]):
+        return ""
+    backends = counted(len({cell.asked.backend for cell in ran}), "backend")
+    libraries = dict.fromkeys(library(cell) or "your own code" for cell in ran)
+    datasets = counted(len({cell.asked.label for cell in ran}), "dataset")
+    objectives, exact = {data.objective for data in run.references.values()}, "least squares"
+    if len(objectives) > 1:
+        exact = "the loss that its dataset names, or else least squares"
+    elif any(objectives):
+        (exact,) = objectives
+    return (
+        f"regbench fitted a linear regression to {datasets}, on {hardware(run, ran)}, with "
+        f"{backends}. A backend is one way of writing the fit, here in "
+        f"{joined(list(libraries), 8)}. Each fit was timed, and compared with the exact answer, "
+        f"which is the best possible fit by {exact}."
+    )
+
+
+def _unfinished(run: Run) -> str:
+    if len(run.cells) >= (planned := run.info.planned_cells):
+        return ""
+    return (
+        f"This run is unfinished: it holds {len(run.cells):,} of {counted(planned, 'fit')}. "
+        "Its command, with the same --out, resumes it."
     )
 
 
 def _headline(run: Run) -> str:
     counts = Counter[str](cell.verdict_or_status for cell in run.cells)
     ran, matches = len(run.cells) - counts["skipped"], counts["match"]
-    cells = f"{counted(ran, 'cell')}{' that ran' if counts['skipped'] else ''}"
+    fits = f"{counted(ran, 'fit')}{' that ran' if counts['skipped'] else ''}"
     if not ran:
-        first = "No cell ran."
+        first = "No fit ran."
     elif ran == 1:
-        first = f"The one cell that ran {'matches' if matches else 'misses'} the exact answer."
+        first = f"The one fit that ran {'matches' if matches else 'misses'} the exact answer."
     elif matches == ran:
-        first = f"All {cells} match the exact answer."
+        first = f"All {fits} match the exact answer."
     else:
-        first = f"{matches:,} of {cells} {'matches' if matches == 1 else 'match'} the exact answer."
+        first = f"{matches:,} of {fits} {'matches' if matches == 1 else 'match'} the exact answer."
     rest = [
-        f"{counts[word]:,} {_verb(word, counts[word])}" for word in _ONE_AND_MANY if counts[word]
+        f"{counts[word]:,} {verbs[counts[word] > 1]}"
+        for word, verbs in _ONE_AND_MANY.items()
+        if counts[word]
     ]
     return f"{first} {joined(rest, len(rest))}." if rest else first
 
 
-def _verb(word: str, count: int) -> str:
-    return _ONE_AND_MANY[word][count > 1]
-
-
-def _is_match(cell: Cell) -> bool:
-    return cell.outcome.verdict == "match"
-
-
-def _matched(run: Run) -> str:
-    ran = [cell for cell in run.cells if cell.status != Status.SKIPPED]
-    backends = grouped(ran, lambda cell: cell.asked.backend)
-    always = [name for name, own in backends.items() if all(map(_is_match, own))]
-    rule = (
-        f"A match has a gap of at most {run.info.tolerance:g} on the rows that were fitted, "
-        "and no significant coefficient far off."
-    )
-    who = f"In every cell that ran, {joined(always, 12)} matched. " if always else ""
-    origins = grouped((cell for cell in ran if origin(cell)), origin)
-    if len(origins) > 1:
-        shares = (
-            f"{sum(map(_is_match, own)):,} of {len(own):,} {kind}{'s' * own[0].asked.is_function}"
-            for kind, own in origins.items()
-        )
-        who += f"Of the cells that trained, {joined(list(shares))} matched. "
-    # The verdict judges predictions, which can be right while the coefficients are not.
-    loose = [c for c in ran if _is_match(c) and c.outcome.findings]
-    codes = joined(list(dict.fromkeys(f.code for cell in loose for f in cell.outcome.findings)))
-    despite = f" There are findings on {counted(len(loose), 'matching cell')} too: {codes}."
-    return who + rule + (despite if loose else "")
-
-
-def _mismatches(run: Run) -> list[MismatchGroup]:
-    mismatches = []
-    for label, cells in grouped(run.cells, lambda cell: cell.asked.label).items():
-        name = namer(cells)
-        missed = [cell for cell in cells if cell.verdict_or_status not in ("match", "skipped")]
-        for (word, _), alike in grouped(missed, _verdict_and_cause).items():
-            who = joined(list(map(name, alike)))
-            first = alike[0]
-            ending = f"{_gaps(alike, run.info.tolerance)}." if first.status == Status.OK else ":"
-            sentence = f"{who} {_verb(word, len(alike))}{ending}"
-            why = _why(first)
-            if len(set(map(_why, alike))) > 1:
-                why = f"For {name(first)}: {why}"
-            mismatches.append((OUTCOMES.index(word), MismatchGroup(label, sentence, why)))
-    return [group for _, group in sorted(mismatches, key=lambda pair: -pair[0])]
-
-
-def _verdict_and_cause(cell: Cell) -> tuple[str, str]:
-    findings = cell.outcome.findings
-    return cell.verdict_or_status, findings[0].code if findings else ""
-
-
-def _why(cell: Cell) -> str:
-    if cell.status != Status.OK:
-        return cell.reason or ""
-    return cell.outcome.findings[0].message if cell.outcome.findings else ""
-
-
-def _gaps(cells: Sequence[Cell], tolerance: float) -> str:
-    gaps = sorted(cell.outcome.gap for cell in cells if cell.outcome.gap is not None)
-    ends = dict.fromkeys(f"{gap:.2g}" for gap in gaps[:1] + gaps[-1:])
-    if not gaps:
+def _by_origin(run: Run) -> str:
+    trained = grouped((c for c in run.cells if c.status != Status.SKIPPED and origin(c)), origin)
+    if len(trained) < 2:
         return ""
-    vetoed = cells[0].verdict_or_status == "off" and gaps[-1] <= 10 * tolerance
-    return f", at a gap of {' to '.join(ends)}{', because a coefficient is wrong' * vetoed}"
+    shares = [
+        f"{sum(c.outcome.verdict == 'match' for c in own):,} of {len(own):,} match {words}"
+        for kind, words in _ORIGINS.items()
+        if (own := trained.get(kind))
+    ]
+    return f"Of the trained fits, {joined(shares)}."
+
+
+def _partial_matches(run: Run) -> str:
+    if not (count := sum(badge(run, cell) == PREDICTIONS_ONLY for cell in run.cells)):
+        return ""
+    return f"In {count:,} of the matches the predictions are right, but a coefficient is not."
+
+
+def _verdicts(run: Run) -> str:
+    found = {cell.outcome.verdict for cell in run.cells}
+    return sentences(
+        f"A fit matches when its predictions differ from the exact ones by at most "
+        f"{100 * run.info.tolerance:g}% of the noise in the data. That share is called its gap.",
+        "close" in found and "Close is a near miss, often within the data's own uncertainty.",
+        "off" in found and "Off is a clear miss.",
+        "diverged" in found and "Diverged means that the fit blew up.",
+    )

@@ -1,14 +1,18 @@
-"""A run as a DataFrame."""
+"""A run folder in Python: its cells as a DataFrame, and its figures."""
 
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from regbench.report.columns import batch_order
 from regbench.report.rows import FIELDS, SummaryRow, rows_of
 from regbench.runs.folder import read_run
+from regbench_core.errors import UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 # A column that is empty in one run would otherwise have another type than in the next.
 _DTYPES = {float | None: "float64", int | None: "Int64", bool | None: "boolean"}
@@ -20,4 +24,20 @@ def load_run(path: str | PathLike[str]) -> "pd.DataFrame":
 
     frame = pd.DataFrame(map(vars, rows_of([read_run(Path(path))])), columns=FIELDS)
     kinds = SummaryRow.__annotations__.items()
-    return frame.astype({name: _DTYPES[kind] for name, kind in kinds if kind in _DTYPES})
+    sizes = pd.CategoricalDtype(sorted(set(frame.batch_size.dropna()), key=batch_order), True)
+    dtypes = {name: _DTYPES[kind] for name, kind in kinds if kind in _DTYPES}
+    frame = frame.astype(dtypes | {"batch_size": sizes})
+    frame.attrs["folder"] = str(Path(path).resolve())
+    return frame
+
+
+def figures(
+    run: "str | PathLike[str] | pd.DataFrame", *, slide: bool = False
+) -> "Mapping[str, Figure]":
+    """A run's figures, by name. `run` is its folder, or the DataFrame of `run` or `load_run`."""
+    from regbench.report.figures.gallery import Figures
+
+    folder = getattr(run, "attrs", {}).get("folder", run)
+    if not isinstance(folder, str | PathLike):
+        raise UsageError("figures takes a run folder, or the DataFrame that run or load_run gave")
+    return Figures([read_run(Path(folder))], slide=slide)

@@ -1,12 +1,10 @@
-"""Findings, and cells that gave no result, with the cells that share one listed together."""
+"""Cells that gave no result, listed by their reason, and data that is not drawn."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from regbench.runs.cell import Status, grouped
 from regbench.runs.records import Run
-from regbench.runs.wording import namer
-from regbench_core.text import joined, shortened
+from regbench_core.text import counted, joined, shortened
 
 _MOST_TEXT, _MOST_LOG, _MOST_NAMES = 1500, 2000, 8
 
@@ -15,22 +13,7 @@ _MOST_TEXT, _MOST_LOG, _MOST_NAMES = 1500, 2000, 8
 class Notice:
     cells: str
     text: str
-    verbatim: str  # a remedy, or the end of a log
-
-
-def findings_of(run: Run) -> dict[tuple[str, str], list[Notice]]:
-    """By dataset and code."""
-    notices = defaultdict(list)
-    for label, cells in grouped(run.cells, lambda cell: cell.asked.label).items():
-        name, sharing = namer(cells), defaultdict(list)
-        for cell in cells:
-            for finding in cell.outcome.findings:
-                sharing[finding].append(name(cell))
-        for finding, names in sharing.items():
-            message = shortened(finding.message, _MOST_TEXT)
-            notice = Notice(joined(names, _MOST_NAMES), message, finding.remedy)
-            notices[label, finding.code].append(notice)
-    return dict(notices)
+    log: str  # its end
 
 
 def troubles_of(run: Run) -> dict[Status, list[Notice]]:
@@ -39,7 +22,7 @@ def troubles_of(run: Run) -> dict[Status, list[Notice]]:
     for status in (Status.FAILED, Status.TIMEOUT, Status.SKIPPED, Status.OK):
         own = (cell for cell in run.cells if cell.status == status and cell.reason)
         for reason, cells in grouped(own, lambda cell: cell.reason or "").items():
-            names = joined([cell.id for cell in cells])
+            names = f"{counted(len(cells), 'fit')}: {joined([cell.id for cell in cells])}"
             notice = Notice(names, shortened(reason, _MOST_TEXT), cells[0].log[-_MOST_LOG:])
             notices.setdefault(status, []).append(notice)
     return notices

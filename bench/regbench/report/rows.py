@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
+from regbench.runs.badges import predictions_only
 from regbench.runs.cell import Cell
-from regbench.runs.records import Reference, Run
+from regbench.runs.records import Run
 from regbench.runs.speed import speed_against_keras
+from regbench.runs.standings import Standings, standings_of
 from regbench.runs.wording import origin, time_mark
 
 
@@ -59,18 +61,22 @@ class SummaryRow:
     xla: bool | None
     replicas: int | None
     warm_mark: str
+    once_s: float | None
+    baseline: str | None
+    speed_vs_baseline: float | None
+    std_errors_off: float | None
+    predictions_only: bool
 
 
 FIELDS = tuple(field.name for field in fields(SummaryRow))
 
 
 def rows_of(runs: Sequence[Run]) -> list[SummaryRow]:
-    rows = []
+    rows: list[SummaryRow] = []
     for run in named_apart(runs):
         speeds = speed_against_keras(run.cells)
-        for cell in run.cells:
-            reference = run.references.get(cell.provenance.reference)
-            rows.append(_row(run.name, cell, reference, speeds.get(cell.id)))
+        among = {cell.id: each for each in standings_of(run) for cell in each.cells}
+        rows += (_row(run, cell, among.get(cell.id), speeds.get(cell.id)) for cell in run.cells)
     return rows
 
 
@@ -89,10 +95,11 @@ def _recipe(cell: Cell) -> str | None:
     return "tuned, whitened" if cell.training.whitened else origin(cell)
 
 
-def _row(run: str, cell: Cell, reference: Reference | None, speed: float | None) -> SummaryRow:
+def _row(run: Run, cell: Cell, among: Standings | None, speed: float | None) -> SummaryRow:
+    reference = run.references.get(cell.provenance.reference)
     asked, outcome, training, timing = cell.asked, cell.outcome, cell.training, cell.timing
     return SummaryRow(
-        run=run,
+        run=run.name,
         id=cell.id,
         label=asked.label,
         dataset=asked.dataset,
@@ -137,4 +144,9 @@ def _row(run: str, cell: Cell, reference: Reference | None, speed: float | None)
         xla=cell.provenance.xla,
         replicas=cell.provenance.replicas,
         warm_mark=time_mark(cell),
+        once_s=cell.once_s,
+        baseline=among.baseline.id if among and among.baseline else None,
+        speed_vs_baseline=among.speed(cell) if among else None,
+        std_errors_off=outcome.std_errors_off,
+        predictions_only=bool(among and predictions_only(cell, among.reference)),
     )

@@ -12,7 +12,7 @@ from regbench_core.text import times
 
 
 class Cost(StrEnum):
-    WARM = "warm fit"
+    WARM = "repeated fit"
     TRANSFER = "with transfer"
     FIRST = "with transfer and compilation"
 
@@ -68,9 +68,10 @@ class SpeedUpCurve:
             found.append(f"the GPU side used up to {replicas} GPUs")
         return found
 
-    def sentence(self) -> str:
+    def sentence(self, *, with_machine: bool = False) -> str:
         gpu, best = self.points[0].gpu, max(self.points, key=lambda point: point.speed_up)
-        place = f"{gpu.asked.device} of {gpu.provenance.machine}, {gpu.asked.precision}"
+        machine = f" of {gpu.provenance.machine}" * with_machine
+        place = f"{gpu.asked.device}{machine}, {gpu.asked.precision}"
         subject = f"{self.backend or 'Best of all backends'} ({place}), {self.cost}"
         peak = f"best speed-up {times(best.speed_up)}, at {best.shape}"
         if self.backend is None and self.cost is Cost.FIRST:
@@ -82,7 +83,7 @@ class SpeedUpCurve:
             outcome = "wins only at some sizes" if best.gpu_wins else "never breaks even"
             return f"{subject}: the GPU {outcome} up to {self.points[-1].shape}; {peak}."
         smallest = ", the smallest size measured" if even is self.points[0] else ""
-        return f"{subject}: the GPU pays from {even.shape}{smallest}; {peak}."
+        return f"{subject}: the GPU is faster from {even.shape}{smallest}; {peak}."
 
 
 def speed_up_curves(run: Run) -> Iterator[SpeedUpCurve]:
@@ -131,8 +132,9 @@ def gpu_answer(run: Run) -> list[str]:
         reason = max((cell.reason or "" for cell in asked), key=len)
         any_ran = any(cell.outcome.verdict for cell in run.cells)
         half = "this is the CPU half only" if any_ran else "none is timed"
-        return [f"No cell ran on a GPU, so {half} ({reason})."]
-    return [curve.sentence() for curve in speed_up_curves(run)] or [
+        return [f"No fit ran on a GPU, so {half} ({reason})."]
+    several = len({cell.provenance.machine_kind for cell in run.cells} - {""}) > 1
+    return [curve.sentence(with_machine=several) for curve in speed_up_curves(run)] or [
         "No dataset has a match on both the CPU and the GPU of one kind of machine, "
         "so there is no speed-up at equal accuracy."
     ]

@@ -10,7 +10,7 @@ from regbench.runs.wording import shape
 from regbench_core.text import counted, joined, sentences, times
 
 _COSTS: dict[str, Callable[[Cell], FitTimes]] = {
-    "For a warm fit": FitTimes,
+    "For a repeated fit": FitTimes,
     "For a single fit, with tuning, set-up and compilation": from_scratch,
 }
 
@@ -69,7 +69,7 @@ def _sentence(lead: str, comparisons: Sequence[MethodComparison]) -> str:
     losses = [str(each) for each in comparisons if not (each.closed_form_wins or each.is_tie)]
     most = len(comparisons)
     return sentences(
-        f"{lead}, a closed form beats all gradient descent on {len(wins) or 'none'} of "
+        f"{lead}, a direct solver beats all gradient descent on {len(wins) or 'none'} of "
         f"{counted(most, 'dataset')}{': ' * bool(wins)}{joined(wins, most)}.",
         ties and f"They tie within noise on {joined(ties, most)}.",
         losses and f"Gradient descent is faster on {joined(losses, most)}.",

@@ -63,6 +63,27 @@ def format_answers(run: Run) -> list[FormatAnswer]:
     return answers
 
 
+def format_totals(answers: Sequence[FormatAnswer]) -> list[str]:
+    """A sentence for each format, over all the datasets."""
+    totals: dict[Precision, list[FormatPair]] = {}
+    for answer in answers:
+        for precision, pairs in answer.pairs.items():
+            totals.setdefault(precision, []).extend(pairs)
+    found = []
+    for precision, pairs in totals.items():
+        clear = [pair.speed_up for pair in pairs if pair.is_timed and not pair.is_tie]
+        faster, timed = sum(ratio > 1 for ratio in clear), sum(pair.is_timed for pair in pairs)
+        own, plain = _matches([p.cell for p in pairs]), _matches([p.float32 for p in pairs])
+        speed = f"Of the {timed} that match in both, it speeds up {faster} and slows down "
+        found.append(
+            sentences(
+                f"{precision}: {own} of {len(pairs)} fits match, against {plain} in float32.",
+                timed and f"{speed}{len(clear) - faster}.",
+            )
+        )
+    return found
+
+
 def _pairs(cells: Sequence[Cell], ties: Ties) -> dict[Precision, list[FormatPair]]:
     def work(cell: Cell) -> tuple[object, ...]:
         provenance = cell.provenance
@@ -110,4 +131,4 @@ def _speed(pairs: Sequence[FormatPair]) -> str:
         "tied within noise on": [pair.name for pair in timed if pair.is_tie],
     }
     said = (f"{words} {joined(names, _ALL)}" for words, names in outcomes.items() if names)
-    return f"A warm fit is {'; '.join(said)}."
+    return f"A repeated fit is {'; '.join(said)}."

@@ -1,14 +1,17 @@
 """Cells in words, the same in the terminal and the report."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from regbench.runs.cell import Cell
-from regbench.runs.records import Reference
-from regbench_core.text import counted, seconds
+from regbench.runs.records import Reference, Run
+from regbench_backends.registry import BUILT_IN
+from regbench_core.text import counted, joined, seconds
 
 Facet = Callable[[Cell], str | None]  # one way in which cells can differ
 OUTCOMES = ("match", "close", "off", "diverged", "timeout", "failed", "skipped")
 SINGLE_FIT, UNTRUSTED = "*", "?"
+_SIZES_ONLY = re.compile(r"synthetic:((rows|features|targets)=[^,\s]+,?)+")
 _ROWS = {
     "standard": "standardised rows; --scaling none gives it raw ones",
     "features": "standardised features and raw targets",
@@ -51,21 +54,67 @@ def time_mark(cell: Cell) -> str:
     return SINGLE_FIT if cell.timing.single_fit else ""
 
 
+def unranked(cell: Cell) -> str:
+    """Why a cell that has a verdict does not compete on speed."""
+    if cell.on_logical_cpus:
+        return "logical CPUs, not ranked"
+    if cell.outcome.verdict != "match":
+        return "not a match"
+    return "time not trusted" if cell.right else "match, but tuning fell short"
+
+
+def library(cell: Cell) -> str:
+    """Empty for a backend that is not built in."""
+    listing = BUILT_IN.get(cell.asked.backend)
+    return listing.library if listing else ""
+
+
+def description(cell: Cell) -> str:
+    """What its backend is, within its library."""
+    if listing := BUILT_IN.get(cell.asked.backend):
+        return listing.description
+    return "your own training function" if cell.asked.is_function else "your own backend"
+
+
 def shape(reference: Reference) -> str:
     targets = len(reference.targets)
     several = f" with {targets} targets" if targets > 1 else ""
-    return f"{reference.rows:,} × {len(reference.features):,}{several}"
+    return (
+        f"{counted(reference.rows, 'row')} × {counted(len(reference.features), 'feature')}{several}"
+    )
+
+
+def dataset(label: str, reference: Reference) -> str:
+    """Such as `boston (405 rows × 13 features)`."""
+    minimised = f", minimising {reference.objective}" * bool(reference.objective)
+    name = "synthetic data" if _SIZES_ONLY.fullmatch(label) else label
+    return f"{name} ({shape(reference)}{minimised})"
+
+
+def hardware(run: Run, cells: Sequence[Cell]) -> str:
+    """Such as `2 CPU cores (AMD EPYC)`, for those of the cells that ran."""
+    machines, found = {host.machine.name: host.machine for host in run.info.hosts}, []
+    for cell in (cell for cell in cells if cell.outcome.verdict):
+        provenance = cell.provenance
+        machine = machines.get(provenance.machine, run.info.machine)
+        cores = min(machine.cores, provenance.threads or machine.cores)
+        gpu = f"a GPU ({provenance.device_name})" if provenance.device_name else "a GPU"
+        cpu = f"{counted(cores, 'CPU core')} ({machine.cpu})"
+        found.append(gpu if cell.asked.device.is_gpu else cpu)
+    return joined(list(dict.fromkeys(found)))
 
 
 FACETS = (origin, device, precision, batch)
 
 
-def full_name(cell: Cell) -> str:
-    """Such as `tape-xla (cpu, float32, batch 32)`."""
-    training, parts = (
-        cell.training,
-        [device(cell), *filter(None, [replicas(cell)]), precision(cell)],
-    )
+def full_name(cell: Cell, among: Sequence[Cell] = (), about: str = "") -> str:
+    """Such as `tape-xla (cpu, float32, batch 32)`, less the device or dtype that `among` share."""
+
+    def unless_shared(facet: Facet) -> str | None:
+        return None if len(set(map(facet, among))) == 1 else facet(cell)
+
+    training = cell.training
+    parts = [about, unless_shared(device), replicas(cell), unless_shared(precision)]
     if size := batch(cell):
         parts.append("full batch" if training.steps and training.steps == training.epochs else size)
     if cell.asked.is_function and training.epochs:
@@ -74,7 +123,8 @@ def full_name(cell: Cell) -> str:
         parts.append("tuned")
     if training.whitened:
         parts.append("whitened first")
-    return f"{cell.asked.backend} ({', '.join(parts)})"
+    words = ", ".join(filter(None, parts))
+    return cell.asked.backend + f" ({words})" * bool(words)
 
 
 def how_function_ran(cell: Cell) -> str | None:

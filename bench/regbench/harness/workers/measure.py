@@ -93,7 +93,7 @@ def measure(task: Task) -> Cell:
     return Cell(
         asked=replace(spec.cell.asked, precision=replace(placement.precision, tf32=probed.in_tf32)),
         status=Status.OK,
-        reason=f"the timeout left room for {len(samples)} warm fits" if cut_short else None,
+        reason=f"the timeout left room for {len(samples)} repeated fits" if cut_short else None,
         outcome=replace(scored(task, fit, scaling), drift=probed.drift),
         training=steps if backend.support.takes_steps else Training(),
         timing=timing,

@@ -130,5 +130,5 @@ def require_affordable(task: Task, backend: Backend, probed: ProbeResult) -> Non
         raise NoResult(
             Status.SKIPPED,
             f"each fit of {steps:,} steps would take about {seconds(estimate)}, "
-            f"and the whole cell has a timeout of {seconds(timeout)}",
+            f"and all of its fits together have a timeout of {seconds(timeout)}",
         )

@@ -1,7 +1,7 @@
 """What passes between a run and the machines that work for it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from regbench.exact.answer import Exact
@@ -13,6 +13,7 @@ from regbench.tuning.tuner import Tuning
 from regbench_backends.protocol import Support
 from regbench_backends.recipe import Recipe
 from regbench_core.placement import Device
+from regbench_datasets import Dataset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +21,7 @@ class Launch:
     """How a run was started: what is no part of its suite."""
 
     command: str = ""
+    given: Mapping[str, Dataset] = field(default_factory=dict)  # datasets in memory, by name
     scheduler: str | None = None
     memory_limit: int | None = None
     progress: Callable[[str, int, int], None] = lambda doing, done, total: None

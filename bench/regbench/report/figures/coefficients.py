@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from regbench.report.figures.canvas import Canvas, label
+from regbench.drawing import GREY, WASH, drawable, label
+from regbench.report.figures.canvas import Canvas
 from regbench.report.figures.fits import furthest_of_each, per_target
 from regbench.report.figures.plan import Chart, MachineResults, SameRows
-from regbench.report.figures.scales import drawable
-from regbench.report.figures.style import GREY, WASH
 
 _MOST_FEATURES = 14
 

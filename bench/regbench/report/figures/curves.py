@@ -6,10 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from regbench.drawing import GREY, drawable
 from regbench.report.figures.canvas import Canvas
 from regbench.report.figures.plan import Chart, MachineResults, SameRows, dashed
-from regbench.report.figures.scales import LEAST_GAP, drawable
-from regbench.report.figures.style import DASHES, GREY
+from regbench.report.figures.scales import LEAST_GAP
+from regbench.report.figures.style import DASHES
 from regbench.runs.cell import Cell, grouped
 from regbench.runs.wording import distinction
 from regbench_core.arrays import Array
@@ -36,7 +37,8 @@ def errors(error: ErrorMetric, results: MachineResults) -> Iterator[Chart]:
 
 
 def _traced(cell: Cell) -> bool:
-    return bool(cell.training.curve and cell.training.curve.epochs)
+    """One epoch makes no curve."""
+    return bool(cell.training.curve and cell.training.curve.epochs[1:])
 
 
 def _gap_by_epoch(group: SameRows, canvas: Canvas) -> None:
@@ -54,7 +56,7 @@ def _gap_by_time(group: SameRows, canvas: Canvas) -> None:
             style = canvas.pen(cell.asked.backend) | canvas.fill(cell)
             canvas.axes.plot(times, _gaps(cell), linestyle=dash, markevery=[-1], **style)
     _gap_axis(group, canvas)
-    canvas.log("x", "time (epochs, scaled by the warm fit)", seconds)
+    canvas.log("x", "training time", seconds)
 
 
 def _errors(group: SameRows, error: ErrorMetric, canvas: Canvas) -> None:
@@ -62,7 +64,7 @@ def _errors(group: SameRows, error: ErrorMetric, canvas: Canvas) -> None:
     settings = grouped(group.cells, distinction(group.cells))
     words, cells = min(settings.items(), key=lambda item: item[1][0].training.tuning is not None)
     if len(settings) > 1:
-        canvas.notes.append(f"One of {len(settings)} settings: {words}.")
+        canvas.notes.append(f"This is one of {len(settings)} settings: {words}.")
     for dash, (field, rows) in zip(DASHES, _ROWS.items(), strict=False):
         curves = [(cell, getattr(cell.training.curve, f"{field}_{error}", ())) for cell in cells]
         if curves := [(cell, drawable(values)) for cell, values in curves if values]:
@@ -98,6 +100,8 @@ def _epoch_axis(canvas: Canvas) -> None:
 
 def _take_turns(canvas: Canvas, curves: Sequence[tuple[Cell, Array]], dash: Any) -> None:
     """Backends that take the same steps have the same curve, so each gets its own spots on it."""
+    if curves[1:]:
+        canvas.notes.append("Where curves coincide, the backends' markers take turns.")
     rounds = max(1, min(4, 9 // len(curves)))
     for at, (cell, values) in enumerate(curves):
         assert cell.training.curve
@@ -106,6 +110,4 @@ def _take_turns(canvas: Canvas, curves: Sequence[tuple[Cell, Array]], dash: Any)
         spots = epochs[-1] ** ((np.arange(rounds) + (at + 0.5) / len(curves)) / rounds)
         with np.errstate(divide="ignore", invalid="ignore"):  # an error can be exactly 0
             levels = np.exp(np.interp(np.log(spots), np.log(epochs), np.log(values)))
-        if len(epochs) == 1:  # with no curve to spread along, the markers nest
-            pen["markersize"] += 2.5 * (len(curves) - 1 - at)
         canvas.axes.plot(spots, levels, linestyle="", zorder=3, **pen)

@@ -4,20 +4,23 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
 
+from regbench.drawing import INK
 from regbench.report.figures.canvas import Canvas
 from regbench.report.figures.plan import Chart, MachineResults
 from regbench.report.figures.scales import multiple
-from regbench.report.figures.style import DASHES, HALO, INK, Look
+from regbench.report.figures.style import DASHES, HALO, Look
 from regbench.runs.break_even import SpeedUpCurve, speed_up_curves
 from regbench.runs.wording import precision
 
 
 def speed_ups(results: MachineResults) -> Iterator[Chart]:
-    for title, curves in groupby(speed_up_curves(results.run), _title):
-        yield Chart(title, results.place, partial(_speed_ups, list(curves)))
+    for subject, alike in groupby(speed_up_curves(results.run), _subject):
+        curves = list(alike)
+        cells = [cell for curve in curves for p in curve.points for cell in (p.cpu, p.gpu)]
+        yield results.chart(subject, cells, partial(_speed_ups, curves))
 
 
-def _title(curve: SpeedUpCurve) -> str:
+def _subject(curve: SpeedUpCurve) -> str:
     gpu = curve.points[0].gpu
     return f"{curve.backend or 'Best of all backends'}: {gpu.asked.device}, {precision(gpu)}"
 
@@ -25,6 +28,8 @@ def _title(curve: SpeedUpCurve) -> str:
 def _speed_ups(curves: list[SpeedUpCurve], canvas: Canvas) -> None:
     backend = curves[0].backend
     look = canvas.looks[backend] if backend else Look(INK, ".")
+    canvas.notes.append(f"Both sides are {backend or 'the fastest of any backend'}.")
+    canvas.named.update(filter(None, [backend]))
     for dash, curve in zip(DASHES, curves, strict=False):
         sizes = [point.reference.size for point in curve.points]
         ratios = [point.speed_up for point in curve.points]
@@ -32,9 +37,9 @@ def _speed_ups(curves: list[SpeedUpCurve], canvas: Canvas) -> None:
     for curve in curves:
         if even := curve.break_even:
             canvas.plot(even.reference.size, even.speed_up, "break-even", zorder=1.9, **HALO)
-        answer = f"pays from {even.shape}" if even else "no break-even in this range"
+        answer = f"the GPU wins from {even.shape}" if even else "no break-even in this range"
         canvas.notes.append(f"{curve.cost.value.capitalize()}: {answer}.")
     canvas.notes += [f"Note that {each}." for curve in curves for each in curve.unlike]
     canvas.axes.axhline(1, color=INK, linewidth=0.7)
-    canvas.log("x", "rows × features × targets")
-    canvas.log("y", "GPU speed-up (CPU time ÷ GPU time)", multiple)
+    canvas.log("x", "size of the data (rows × features × targets)")
+    canvas.log("y", "CPU time ÷ GPU time", multiple)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgb
 
+from regbench.drawing import FAINT, GREY, INK, drawable, label
 from regbench.judging.line import Line
-from regbench.report.figures.canvas import Canvas, label
+from regbench.report.figures.canvas import Canvas
 from regbench.report.figures.plan import Chart, MachineResults, SameRows, dashed, spread
-from regbench.report.figures.scales import drawable
-from regbench.report.figures.style import DASHES, FAINT, GREY, INK
+from regbench.report.figures.style import DASHES
 from regbench.runs.cell import Bins, Cell, Matrix, Snapshot, Vector, grouped
 from regbench.runs.records import Sample
 from regbench.runs.wording import namer, origin
@@ -62,7 +62,7 @@ def per_target(
         able = [target for target in range(len(names)) if has_data(group, target)]
         chosen = sorted(able, key=lambda k: names[k] != worst)[:_MOST_TARGETS]
         among = f", one of {len(names)} targets" if len(names) > len(chosen) else ""
-        for target in sorted(chosen):
+        for target in chosen:
             detail = label(names[target]) + among if len(names) > 1 else ""
             yield group.chart(draw, target, detail=detail)
 
@@ -137,7 +137,7 @@ def _backdrop(group: SameRows, target: int, canvas: Canvas) -> Array:
         canvas.plot(X[:, 0], y, words, color="#a3a8ae", **_DOTS)
     grid = np.linspace(X.min(0), X.max(0), 61)
     exact = _predict(reference.coef, reference.intercept, grid, target)
-    canvas.plot(grid[:, 0], exact, "exact", color=INK, linewidth=5, alpha=0.22)
+    canvas.plot(grid[:, 0], exact, "exact answer", color=INK, linewidth=5, alpha=0.22)
     canvas.axes.set(
         xlabel=label(reference.features[0], 32), ylabel=label(reference.targets[target], 32)
     )
@@ -148,7 +148,7 @@ def _lines(group: SameRows, target: int, canvas: Canvas) -> None:
     grid, reference = _backdrop(group, target, canvas), group.reference
     if reference.true_coef:
         true = _predict(reference.true_coef, reference.true_intercept, grid, target)
-        canvas.plot(grid[:, 0], true, "true", color=INK, linestyle=DASHES[2], zorder=2.5)
+        canvas.plot(grid[:, 0], true, "true line", color=INK, linestyle=DASHES[2], zorder=2.5)
     low, high = canvas.axes.set_ylim(canvas.axes.get_ylim())  # a wild fit must not flatten the rows
     others = [cell for cell in group.cells if not cell.training.recipe]
     trained = [cell for cell in group.cells if cell.training.recipe]
@@ -168,7 +168,10 @@ def _progress(group: SameRows, target: int, canvas: Canvas) -> None:
     cell, snapshots = min(
         _with_snapshots(group), key=lambda pair: pair[0].training.tuning is not None
     )
-    canvas.notes.append(f"{namer(group.cells)(cell)}: {cell.outcome.verdict}.")
+    canvas.notes.append(
+        f"This is {namer(group.cells)(cell)}; its verdict is {cell.outcome.verdict}."
+    )
+    canvas.named.add(cell.asked.backend)
     shown, color = spread(snapshots, 5), np.array(to_rgb(canvas.looks[cell.asked.backend].color))
     for at, snapshot in enumerate(shown, 1):
         share = at / len(shown)
@@ -194,12 +197,13 @@ def _scatter(group: SameRows, target: int, canvas: Canvas, project: Projection) 
             for fit in (reference, cell.outcome)
         )
     why = "" if tested else f"; there are {'too few' if reference.test_rows else 'no'} test rows"
-    canvas.notes.append(f"{words}{why}.")
+    canvas.notes.append(f"{'The marks are ' * (not bins)}{words}{why}.")
     look = canvas.looks[cell.asked.backend]
+    canvas.named.add(cell.asked.backend)
     name = f"{namer(group.cells)(cell)}: {cell.outcome.verdict}"
     size = 1.4 if bins else 1
     pens = (
-        (exact, "exact", _DOTS | {"color": FAINT, "markersize": 5.5 * size}, 2.6),
+        (exact, "exact answer", _DOTS | {"color": FAINT, "markersize": 5.5 * size}, 2.6),
         (fitted, name, _DOTS | vars(look) | {"markersize": 0.68 * size * look.markersize}, 0.8),
     )
     for marks, key, style, _ in pens:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
+from regbench.drawing import INK, drawable
 from regbench.report.figures.canvas import Canvas
 from regbench.report.figures.plan import Chart, MachineResults
-from regbench.report.figures.scales import LEAST_GAP, drawable, multiple
-from regbench.report.figures.style import INK
+from regbench.report.figures.scales import LEAST_GAP, multiple
 from regbench.runs.cell import Cell
 from regbench.runs.formats import FormatAnswer, format_answers
 from regbench_core.placement import Precision
@@ -30,7 +30,9 @@ def _charts(
     results: MachineResults, draw: Callable[..., None], keep: Callable[[FormatAnswer], bool]
 ) -> Iterator[Chart]:
     for answer in filter(keep, format_answers(results.run)):
-        yield Chart(answer.label, results.place, partial(draw, answer))
+        pairs = (pair for pairs in answer.pairs.values() for pair in pairs)
+        cells = [cell for pair in pairs for cell in (pair.float32, pair.cell)]
+        yield results.chart(answer.label, cells, partial(draw, answer))
 
 
 def _gaps(tolerance: float, answer: FormatAnswer, canvas: Canvas) -> None:
@@ -42,9 +44,9 @@ def _gaps(tolerance: float, answer: FormatAnswer, canvas: Canvas) -> None:
         for precision, own in cells.items()
     }
     canvas.axes.axvline(tolerance, color=INK, linewidth=0.7)
-    canvas.key(f"tolerance ({tolerance:g})", color=INK, linewidth=0.7)
+    canvas.key(f"largest gap of a match ({tolerance:g})", color=INK, linewidth=0.7)
     _rows(canvas, marks)
-    canvas.log("x", "gap")
+    canvas.log("x", "gap (lower is better)")
 
 
 def _speeds(answer: FormatAnswer, canvas: Canvas) -> None:
@@ -53,10 +55,10 @@ def _speeds(answer: FormatAnswer, canvas: Canvas) -> None:
         for precision, pairs in answer.pairs.items()
     }
     if unmatched := [str(precision) for precision, own in marks.items() if not own]:
-        canvas.notes.append(f"No match to time: {', '.join(unmatched)}.")
+        canvas.notes.append(f"Left out, having no correct fit: {', '.join(unmatched)}.")
     canvas.axes.axvline(1, color=INK, linewidth=0.7)
     _rows(canvas, marks)
-    canvas.log("x", "speed against float32", multiple)
+    canvas.log("x", "speed against float32 (higher is faster)", multiple)
 
 
 def _rows(canvas: Canvas, marks: Mapping[Precision, Marks]) -> None:

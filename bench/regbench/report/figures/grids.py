@@ -9,16 +9,22 @@ from typing import Any
 from matplotlib import colormaps
 from matplotlib.collections import PolyCollection
 
-from regbench.report.figures.canvas import Canvas, label, text_width
+from regbench.drawing import GREY, INK, WASH, label
+from regbench.report.figures.canvas import Canvas, text_width
 from regbench.report.figures.plan import Chart, MachineResults
-from regbench.report.figures.style import GREY, INK, MATCH_COLOR, WASH
+from regbench.report.figures.style import MATCH_COLOR
+from regbench.runs.badges import IN_SHORT, PREDICTIONS_ONLY, badge
 from regbench.runs.cell import Cell, grouped
-from regbench.runs.wording import OUTCOMES, origin
+from regbench.runs.records import Run
+from regbench.runs.wording import origin
 
 _MOST_ROWS, _MOST_COLUMNS = 20, 12
+_UPRIGHT_WIDTH = 230  # past this, the backends' names are slanted so that the columns can be narrow
+_SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
 # Blue against orange, and darker as it gets worse, so that they differ in grey too.
 _OUTCOME_COLORS = {
     "match": (MATCH_COLOR, INK),
+    PREDICTIONS_ONLY: ("#fbf0c8", INK),
     "close": ("#f6d671", INK),
     "off": ("#e8833a", INK),
     "diverged": ("#992b00", "white"),
@@ -35,8 +41,16 @@ class Tile:
     ink: str
 
 
+@dataclass(frozen=True)
+class Grid:
+    rows: list[str]
+    columns: list[str]
+    tiles: dict[tuple[int, int], Tile]  # by column and row
+    cells: list[Cell]
+
+
 def verdicts(results: MachineResults) -> Iterator[Chart]:
-    return _grids(results, "Verdicts", results.run.cells, verdict_tile)
+    return _grids(results, "Verdicts", results.run.cells, partial(verdict_tile, results.run))
 
 
 def digits(results: MachineResults) -> Iterator[Chart]:
@@ -45,12 +59,12 @@ def digits(results: MachineResults) -> Iterator[Chart]:
     return _grids(results, "Correct digits, of 15", cells, _digits_tile)
 
 
-def verdict_tile(cells: Sequence[Cell]) -> Tile:
+def verdict_tile(run: Run, cells: Sequence[Cell]) -> Tile:
     """The worst outcome among the cells that ran, and how many had it if not all did."""
-    ran = [str(c.verdict_or_status) for c in cells if c.status != "skipped"] or ["skipped"]
-    worst = max(ran, key=OUTCOMES.index)
+    ran = [badge(run, cell) for cell in cells if cell.status != "skipped"] or ["skipped"]
+    worst = max(ran, key=list(_OUTCOME_COLORS).index)
     share = f" {ran.count(worst)}/{len(ran)}" if len(set(ran)) > 1 else ""
-    return Tile(worst + share, *_OUTCOME_COLORS[worst])
+    return Tile(worst.replace(PREDICTIONS_ONLY, IN_SHORT) + share, *_OUTCOME_COLORS[worst])
 
 
 def _digits_tile(cells: Sequence[Cell]) -> Tile:
@@ -85,16 +99,22 @@ def _grids(
         }
         heads = [f"{label(backend, 20)}\n{kind}".strip() for backend, kind in across]
         name = f"{title}, part {page} of {len(pages)}" if len(pages) > 1 else title
-        yield Chart(name, results.place, partial(_grid, down, heads, tiles))
+        shown = [cell for key in product(down, across) for cell in groups.get(key, ())]
+        if shown:
+            yield results.chart(name, shown, partial(_grid, Grid(down, heads, tiles, shown)))
 
 
 def _pages(items: list[Any], size: int) -> list[list[Any]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def _grid(
-    rows: list[str], columns: list[str], tiles: dict[tuple[int, int], Tile], canvas: Canvas
-) -> None:
+def _grid(grid: Grid, canvas: Canvas) -> None:
+    rows, columns, tiles = grid.rows, grid.columns, grid.tiles
+    canvas.named.update(cell.asked.backend for cell in grid.cells)
+    if any(IN_SHORT in tile.text for tile in tiles.values()):
+        canvas.notes.append(f"{IN_SHORT} has the right predictions, but a wrong coefficient.")
+    if any("\n" in column for column in columns):
+        canvas.notes.append("Tuned means that regbench chose the learning rate and the epochs.")
     axes, corners = canvas.axes, ((-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5))
     boxes = [[(x + dx, y + dy) for dx, dy in corners] for x, y in tiles]
     colors = [tile.color for tile in tiles.values()]
@@ -104,6 +124,11 @@ def _grid(
     axes.set_xticks(range(len(columns)), columns)
     axes.set(xlim=(-0.5, len(columns) - 0.5), frame_on=False)
     axes.grid(False)
-    canvas.rows([label(row, 56) for row in rows], 19)
-    widest = max(map(text_width, [*columns, *(tile.text for tile in tiles.values())]))
-    canvas.least_plot_width = len(columns) * (widest + 8)
+    canvas.rows([label(row.removeprefix("synthetic:"), 44) for row in rows], 19)
+    in_tiles = max(text_width(tile.text) for tile in tiles.values()) + 6
+    in_heads = max(map(text_width, columns)) + 6
+    if len(columns) * in_heads > _UPRIGHT_WIDTH and in_heads > in_tiles:
+        axes.set_xticks(range(len(columns)), [c.replace("\n", ", ") for c in columns], **_SLANTED)
+        canvas.plot_height += 0.6 * max(text_width(c.replace("\n", ", ")) for c in columns)
+        in_heads = 22
+    canvas.least_plot_width = len(columns) * max(in_tiles, in_heads)

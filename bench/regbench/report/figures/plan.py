@@ -6,21 +6,37 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
+from regbench.drawing import GREY, label
 from regbench.report.figures.canvas import Canvas
-from regbench.report.figures.style import DASHES, GREY
+from regbench.report.figures.style import DASHES
 from regbench.runs.cell import Cell, grouped
 from regbench.runs.records import Reference, Run
-from regbench.runs.wording import FACETS, Facet, distinction
+from regbench.runs.wording import FACETS, Facet, dataset, distinction, hardware, precision
+from regbench_core.text import counted, joined, sentences
 
 Item = TypeVar("Item")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Chart:
-    title: str
-    place: str
+    subject: str  # what tells it from others of its kind; its files are named after this
+    data: str  # the data in words, to follow "Linear regression on"
+    results: "MachineResults"
+    cells: Sequence[Cell]
     draw: Callable[[Canvas], None]
-    shows_a_miss: bool = False
+
+    @property
+    def shows_a_miss(self) -> bool:
+        return any(cell.verdict_or_status != "match" for cell in self.cells)
+
+    @property
+    def setting(self) -> str:
+        """The data and the hardware, so that the chart can stand alone."""
+        ran = [cell for cell in self.cells if cell.outcome.verdict]
+        formats = joined(list(dict.fromkeys(map(precision, ran))), 6)
+        machine = ran and f"{hardware(self.results.run, ran)}, {formats}."
+        place = self.results.place and f"From the run {self.results.place}."
+        return sentences(f"Linear regression on {self.data}.", machine, place)
 
 
 @dataclass(frozen=True)
@@ -38,8 +54,17 @@ class MachineResults:
         groups = grouped(
             filter(keep, self.judged), lambda cell: (cell.asked.label, cell.provenance.reference)
         )
-        for (label, key), cells in groups.items():
-            yield SameRows(self, label, self.run.references[key], cells)
+        for (name, key), cells in groups.items():
+            yield SameRows(self, name, self.run.references[key], cells)
+
+    def chart(self, subject: str, cells: Sequence[Cell], draw: Callable[[Canvas], None]) -> Chart:
+        """A chart that may span datasets."""
+        rows = {
+            cell.asked.label: self.run.references.get(cell.provenance.reference) for cell in cells
+        }
+        (name, reference), *others = rows.items()
+        one = dataset(label(name, 100), reference) if reference else label(name, 100)
+        return Chart(subject, counted(len(rows), "dataset") if others else one, self, cells, draw)
 
 
 @dataclass(frozen=True)
@@ -53,9 +78,9 @@ class SameRows:
 
     def chart(self, draw: Callable[..., None], *arguments: object, detail: str = "") -> Chart:
         """`draw` will be given this group, the arguments and a canvas."""
-        title = f"{self.label}: {detail}" if detail else self.label
-        missed = any(cell.verdict_or_status != "match" for cell in self.cells)
-        return Chart(title, self.results.place, partial(draw, self, *arguments), missed)
+        subject = f"{self.label}: {detail}" if detail else self.label
+        data = dataset(label(self.label, 100), self.reference) + f", target {detail}" * bool(detail)
+        return Chart(subject, data, self.results, self.cells, partial(draw, self, *arguments))
 
 
 def by_machine(runs: Sequence[Run]) -> list[MachineResults]:
@@ -96,5 +121,5 @@ def dashed(
         canvas.notes.append(f"{most} of {len(settings)} settings are drawn.")
     for dash, (words, alike) in zip(DASHES, spread(settings, most), strict=False):
         if len(settings) > 1:
-            canvas.key(words or "closed form", color=GREY, linestyle=dash)
+            canvas.key(words or "direct solver", color=GREY, linestyle=dash)
         yield dash, alike

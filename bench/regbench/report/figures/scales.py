@@ -3,22 +3,11 @@
 import math
 from collections.abc import Callable, Iterable
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from regbench_core.arrays import Array
-
 TickFormat = Callable[[float], str]
 
 LEAST_GAP = 1e-16  # a gap of exactly 0 has no place on a logarithmic axis
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _MOST_TICKS = 6
-
-
-def drawable(values: ArrayLike) -> Array:
-    """NaN in place of what a blow-up left, which would overflow the axis' own arithmetic."""
-    array = np.asarray(values, dtype=np.float64)
-    return np.where(np.abs(array) < 1e100, array, np.nan)
 
 
 def log_limits(values: Iterable[float]) -> tuple[float, float]:

@@ -5,41 +5,9 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
-INK, GREY, FAINT, WASH = "#1a1a1a", "#5f6368", "#c4c7cc", "#eef0f2"
 MATCH_COLOR = "#d3e6f5"
 HALO: dict[str, Any] = {"marker": "o", "markersize": 12, "color": "#fbe7a1", "linestyle": ""}
-FONT_SIZE = 8
 DASHES: tuple[Any, ...] = ("-", (0, (4, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (9, 3)))
-
-RC: dict[Any, Any] = {
-    "font.size": FONT_SIZE,
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
-    "text.parse_math": False,  # a $ in a name is a dollar
-    "text.color": INK,
-    "axes.edgecolor": GREY,
-    "axes.linewidth": 0.6,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "axes.formatter.limits": (-4, 6),
-    "grid.color": "#ebedef",
-    "grid.linewidth": 0.6,
-    "xtick.major.size": 0,
-    "ytick.major.size": 0,
-    "xtick.major.pad": 5,  # clear of a y tick's label in the corner
-    "lines.linewidth": 1.1,
-    "lines.solid_capstyle": "butt",
-    "lines.markeredgewidth": 0.8,
-    "legend.frameon": False,
-    "legend.borderpad": 0,
-    "legend.labelspacing": 0.4,
-    "legend.handletextpad": 0.4,
-    "legend.columnspacing": 1,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "regbench",  # element ids are otherwise random
-    "pdf.fonttype": 42,  # journals refuse the default, Type 3
-}
 
 
 @dataclass(frozen=True)
@@ -62,6 +30,7 @@ _BUILT_IN = {
     "jax": Look("#332288", ">"),
     "keras-jax": Look("#882255", "h"),
     "sklearn": Look("#555555", "P", 7.5),
+    "sklearn-tol0": Look("#88AABB", (4, 1, 20), 9),
     "statsmodels": Look("#997700", "X", 7),
     "solve": Look("#000000", "*", 9),
     "keras-xla": Look("#EE7733", "8"),

@@ -1,5 +1,6 @@
 """Warm fits against batch size and against the size of the data."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,8 +14,11 @@ from regbench.report.figures.plan import Chart, MachineResults, SameRows, dashed
 from regbench.report.figures.scales import TickFormat
 from regbench.runs.cell import Cell, grouped
 from regbench.runs.records import Reference
-from regbench.runs.wording import device, distinction, origin, precision
+from regbench.runs.standings import best
+from regbench.runs.wording import device, origin, precision
 from regbench_core.text import counted, seconds
+from regbench_datasets.builtin import BUILT_IN
+from regbench_datasets.synthetic import is_synthetic
 
 _MOST_BATCH_TICKS = 6
 _LEAST_RANGE = 4  # of the rows, for a curve to show how time grows with them
@@ -27,7 +31,7 @@ class SpeedMetric:
     samples: Callable[[Cell, Reference], Sequence[float]]  # none if it does not apply to the cell
 
 
-TIME = SpeedMetric("warm fit", seconds, lambda cell, _: cell.timing.fit_s)
+TIME = SpeedMetric("time of a repeated fit", seconds, lambda cell, _: cell.timing.fit_s)
 THROUGHPUT = SpeedMetric(
     "rows trained on per second",
     None,
@@ -39,13 +43,6 @@ THROUGHPUT = SpeedMetric(
 )
 
 
-def best(cells: Sequence[Cell]) -> Cell:
-    """The fastest that may be ranked or, with none, the one nearest the exact answer."""
-    if ranked := [cell for cell in cells if cell.ranked]:
-        return min(ranked, key=lambda cell: median(cell.timing.fit_s))
-    return min(cells, key=lambda c: np.inf if c.outcome.gap is None else c.outcome.gap)
-
-
 def by_batch(metric: SpeedMetric, results: MachineResults) -> Iterator[Chart]:
     for group in results.by_rows(partial(_measured, metric, results)):
         if len(_batches(group)) > 1:
@@ -53,20 +50,24 @@ def by_batch(metric: SpeedMetric, results: MachineResults) -> Iterator[Chart]:
 
 
 def by_size(metric: SpeedMetric, results: MachineResults) -> Iterator[Chart]:
-    """A chart for each width that has several lengths, and one of all the widths together."""
-    references = results.run.references
-    cells = [cell for cell in results.judged if _measured(metric, results, cell)]
-    widths = grouped(cells, lambda cell: _width(references[cell.provenance.reference]))
-    for width, alike in widths.items():
-        lengths = {references[cell.provenance.reference].rows for cell in alike}
+    """A chart for each family of datasets that comes in several lengths."""
+
+    def rows_of(cell: Cell) -> Reference:
+        return results.run.references[cell.provenance.reference]
+
+    cells = (cell for cell in results.judged if _measured(metric, results, cell))
+    for alike in grouped(cells, lambda cell: _family(rows_of(cell))).values():
+        lengths, width = {rows_of(cell).rows for cell in alike}, _width(rows_of(alike[0]))
         if max(lengths) >= _LEAST_RANGE * min(lengths):
-            yield Chart(width, results.place, partial(_by_rows, results, metric, alike))
-            if len(widths) == 1:
-                return
-    for words, alike in grouped(cells, distinction(cells, (device, precision))).items():
-        if len({references[cell.provenance.reference].size for cell in alike}) > 1:
-            title = f"All datasets: {words}" if words else "All datasets"
-            yield Chart(title, results.place, partial(_by_values, results, metric, alike))
+            data = f"{min(lengths):,} to {max(lengths):,} rows, with {width}"
+            yield Chart(width, data, results, alike, partial(_by_rows, results, metric, alike))
+
+
+def _family(reference: Reference) -> tuple[object, ...]:
+    """Equal for datasets that differ in length alone, as far as the records tell."""
+    name = reference.dataset
+    source = re.sub("rows=[^,]*", "", name) if name in BUILT_IN or is_synthetic(name) else ""
+    return source, reference.features, reference.targets, reference.objective
 
 
 def _measured(metric: SpeedMetric, results: MachineResults, cell: Cell) -> bool:
@@ -110,6 +111,7 @@ def _by_batch(group: SameRows, metric: SpeedMetric, canvas: Canvas) -> None:
     ends = batches[0], batches[-1]
     unbatched = (cell for cell in group.cells if not cell.asked.batch_size)
     for cell in map(best, grouped(unbatched, lambda cell: cell.asked.backend).values()):
+        canvas.notes.append("A backend with no batch size to set is a level line.")
         _series(canvas, [(x, cell, metric.samples(cell, reference)) for x in ends], "-")
     canvas.log("x", "batch size (rows)")
     canvas.log("y", metric.name, metric.tick_format)
@@ -121,33 +123,14 @@ def _by_batch(group: SameRows, metric: SpeedMetric, canvas: Canvas) -> None:
     canvas.axes.set_xlim(ends[0] / room**0.4, ends[1] * room**0.4)
 
 
-def _sizes(
-    results: MachineResults,
-    metric: SpeedMetric,
-    cells: Sequence[Cell],
-    size: Callable[[Reference], int],
-) -> Iterator[list[tuple[float, Cell, Sequence[float]]]]:
-    """For each backend, its best cell on each dataset."""
-    for own in grouped(cells, lambda cell: cell.asked.backend).values():
-        bests = map(best, grouped(own, lambda cell: cell.provenance.reference).values())
-        pairs = ((cell, results.run.references[cell.provenance.reference]) for cell in bests)
-        yield [(size(ref), cell, metric.samples(cell, ref)) for cell, ref in pairs]
-
-
 def _by_rows(
     results: MachineResults, metric: SpeedMetric, cells: list[Cell], canvas: Canvas
 ) -> None:
+    """Each backend's best cell on each dataset."""
     for dash, alike in dashed(canvas, cells, (device, precision)):
-        for points in _sizes(results, metric, alike, lambda reference: reference.rows):
-            _series(canvas, points, dash)
+        for own in grouped(alike, lambda cell: cell.asked.backend).values():
+            bests = map(best, grouped(own, lambda cell: cell.provenance.reference).values())
+            pairs = ((cell, results.run.references[cell.provenance.reference]) for cell in bests)
+            _series(canvas, [(ref.rows, c, metric.samples(c, ref)) for c, ref in pairs], dash)
     canvas.log("x", "rows fitted")
-    canvas.log("y", metric.name, metric.tick_format)
-
-
-def _by_values(
-    results: MachineResults, metric: SpeedMetric, cells: list[Cell], canvas: Canvas
-) -> None:
-    for points in _sizes(results, metric, cells, lambda reference: reference.size):
-        _series(canvas, points, "")  # unlike datasets do not lie on one curve
-    canvas.log("x", "rows × features × targets")
     canvas.log("y", metric.name, metric.tick_format)

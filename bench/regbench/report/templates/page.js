@@ -3,6 +3,7 @@ const table = document.getElementById("table");
 const rows = [...table.tBodies[0].rows];
 const headings = [...table.tHead.rows[0].cells];
 const search = document.getElementById("search");
+const skipped = document.getElementById("skipped");
 const selects = [...document.querySelectorAll("#filters select")];
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -12,10 +13,12 @@ function filter() {
     const texts = [...row.cells].map((cell) => cell.textContent);
     const line = texts.join(" ").toLowerCase();
     const chosen = selects.every((s) => !s.value || s.value === texts[s.dataset.column]);
-    row.hidden = !chosen || !words.every((word) => line.includes(word));
+    const asked = skipped.checked || selects.some((s) => s.value === "skipped");
+    const wanted = chosen && (asked || !("skipped" in row.dataset));
+    row.hidden = !wanted || !words.every((word) => line.includes(word));
   }
   const shown = rows.filter((row) => !row.hidden).length;
-  document.getElementById("shown").value = `${shown} of ${rows.length} cells`;
+  document.getElementById("shown").value = `${shown} of ${rows.length} fits`;
 }
 
 // Numbers sort by their unrounded value, and empty cells come last either way.
@@ -33,5 +36,28 @@ function sortBy(heading) {
   table.tBodies[0].replaceChildren(...rows);
 }
 
+function asPng(image) {
+  const canvas = document.createElement("canvas");
+  const scale = 200 / 96; // as many dots to the inch as in the report's folder
+  canvas.width = image.naturalWidth * scale;
+  canvas.height = image.naturalHeight * scale;
+  canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+  return canvas.toDataURL();
+}
+
+// Holding each PNG too would treble the page, so one is made when it is asked for.
+for (const figure of document.querySelectorAll("figure")) {
+  const image = figure.querySelector("img");
+  const [png, svg] = figure.querySelectorAll("a");
+  svg.href = image.src;
+  for (const use of ["click", "contextmenu"]) png.addEventListener(use, () => (png.href = asPng(image)));
+}
+
+for (const link of document.querySelectorAll('a[href^="#"]')) {
+  link.addEventListener("click", () => (document.querySelector(link.hash).open = true));
+}
+
 document.getElementById("filters").addEventListener("input", filter);
 for (const heading of headings) heading.addEventListener("click", () => sortBy(heading));
+// After Back or a reload, the browser puts the choices back late, and sends no event for them.
+addEventListener("pageshow", () => setTimeout(filter));

@@ -57,6 +57,6 @@ def _shortfall(last: Attempt, best: Attempt, limit_s: float) -> str:
     ending = ", where it diverged" if last.verdict is Verdict.DIVERGED else ""
     return (
         f"the search found no match up to {counted(last.epochs, 'epoch')}{ending}. Its bounds are "
-        f"{MOST_EPOCHS:,} epochs and {seconds(limit_s)}, a tenth of --timeout. The cell shows the "
+        f"{MOST_EPOCHS:,} epochs and {seconds(limit_s)}, a tenth of --timeout. The result is the "
         f"best attempt, of {counted(best.epochs, 'epoch')}; --epochs sets another number"
     )

@@ -1,0 +1,137 @@
+"""`regbench.run`: the command, for a script or a notebook."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from regbench.harness.plan import require_sound
+from regbench.harness.suite import Suite, load_suite
+from regbench.harness.workers.task import Launch
+from regbench.launch import whole_run
+from regbench.launch.keywords import as_overrides, checked
+from regbench.models.inputs import Inputs
+from regbench.models.status_line import one_line
+from regbench.report.frame import load_run
+from regbench.runs.rerun import PYTHON_CALL
+from regbench_backends.recipe import Recipe
+from regbench_core.errors import UsageError
+from regbench_core.text import joined, printable
+from regbench_datasets import Dataset
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ARRAYS = "data"  # what the tables call an (X, y)
+
+
+def run(
+    suite: str | os.PathLike[str] = "quick",
+    *,
+    data: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    report: bool = True,
+    keep_rows: bool = False,
+    require: str | None = None,
+    scheduler: str | None = None,
+    memory_limit: float | None = None,
+    **options: Any,
+) -> "pd.DataFrame":
+    """Run a suite as `regbench run` does, and return the DataFrame of `load_run`.
+
+    `data` is `(X, y)`, or a dataset's name or file, or a list of those names. `options` are the
+    command's, such as `backends=["keras", "sklearn"]`, `batch_sizes=[32, "full"]`,
+    `learning_rate=0.01` or `target="price"`. With `require="match"`, a worse fit, a failure or a
+    timeout raises AssertionError. `memory_limit` is in GB.
+    """
+    __tracebackhide__ = True
+    if not isinstance(suite, str | os.PathLike):
+        raise UsageError("the first argument names a suite; pass your rows as data=(X, y)")
+    if memory_limit is not None and not 0.1 <= memory_limit <= 1e6:
+        raise UsageError(f"memory_limit is in GB, from 0.1 to a million, not {memory_limit!r}")
+    required, arrays = whole_run.required_verdict(require), _arrays(data)
+    if data is not None and {"dataset", "datasets"} & options.keys():
+        raise UsageError("give data or datasets, not both")
+    options = checked({"datasets": _ARRAYS if arrays else data} | options)
+    planned = as_overrides(options).applied(load_suite(os.fspath(suite)))
+    given = {_ARRAYS: arrays} if arrays else {}
+    require_sound(planned, given)
+    folder = Path(out) if out else whole_run.new_folder(planned)
+    with one_line() as show, _notes_shown():
+
+        def progress(doing: str, done: int, total: int) -> None:
+            count = f"{done} of {total} fits done; " if total else ""
+            show(f"regbench: {count}{printable(doing)}")
+
+        launch = Launch(
+            command=_recorded_call(os.fspath(suite), planned, options, has_arrays=bool(arrays)),
+            given=given,
+            scheduler=scheduler,
+            memory_limit=int(memory_limit * 1e9) if memory_limit else None,
+            progress=progress,
+        )
+        destination = whole_run.Destination(folder, report, keep_rows)
+        finished = whole_run.run_into(destination, planned, launch)
+    missed = whole_run.worse_than(required, finished) + whole_run.broken(finished)
+    if require and missed:
+        outcomes = [f"{cell.id} ({cell.verdict_or_status})" for cell in missed]
+        raise AssertionError(f"not every fit is a {required}: {joined(outcomes, 8)}. See {folder}")
+    return load_run(folder)
+
+
+def _arrays(data: Any) -> Dataset | None:
+    """None where `data` names its datasets."""
+    items = data if isinstance(data, list | tuple) else [data]
+    if data is None or all(isinstance(item, str | os.PathLike) for item in items):
+        return None
+    if len(items) != 2:
+        raise UsageError("data takes (X, y), or the names or files of datasets")
+    inputs = Inputs.of(items[0], items[1], None)
+    rows = inputs.rows
+    X, y = (np.ascontiguousarray(part, np.float64) for part in (rows.X, rows.y))
+    return Dataset(_ARRAYS, X, y, rows.features, rows.targets, notes=inputs.notes)
+
+
+def _recorded_call(
+    source: str, suite: Suite, options: Mapping[str, Any], *, has_arrays: bool
+) -> str:
+    """The call that repeats the run, with no row, address or outside path in it."""
+    shown = {name: _as_code(value) for name, value in options.items() if name != "datasets"}
+    if "datasets" in options:
+        names = [whole_run.shareable(name, suite) for name in options["datasets"]]
+        shown = {"data": "(X, y)" if has_arrays else repr(names)} | shown
+    keywords = (f"{name}={code}" for name, code in shown.items())
+    return f"{PYTHON_CALL}{', '.join([repr(whole_run.shareable(source, suite)), *keywords])})"
+
+
+def _as_code(value: object) -> str:
+    if not isinstance(value, Recipe):
+        return repr(value)
+    changed = (f.name for f in fields(value) if getattr(value, f.name) != f.default)
+    return f"regbench.Recipe({', '.join(f'{name}={getattr(value, name)!r}' for name in changed)})"
+
+
+class _Printable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())
+
+
+@contextmanager
+def _notes_shown() -> Iterator[None]:
+    """Notes such as on dropped rows must be seen, even where logging has not been set up."""
+    logger, handler = logging.getLogger("regbench"), logging.StreamHandler()
+    level = logger.level
+    logger.setLevel(level or logging.INFO)
+    handler.setFormatter(_Printable())
+    if not logger.hasHandlers():
+        logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
