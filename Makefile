@@ -5,15 +5,15 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint c
 LOWEST := $(VENV)/lowest
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: run test slow lowest torch lint bench gpu-check
+.PHONY: run test slow lowest torch lint bench gpu-check bytecode
 
 run: $(VENV)/.base
 	$(BIN)/regbench run
 
-test: $(VENV)/.dev
+test: bytecode
 	$(BIN)/pytest $(PARALLEL)
 
-slow: $(VENV)/.dev
+slow: bytecode
 	$(BIN)/pytest -m slow -rP
 	$(MAKE) lowest
 
@@ -35,7 +35,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.dev
+bench: bytecode
 	TF_CPP_MIN_LOG_LEVEL=2 $(BIN)/pytest benchmarks -rP --benchmark-columns=median,iqr,rounds
 
 gpu-check: $(VENV)/.dev
@@ -43,6 +43,10 @@ gpu-check: $(VENV)/.dev
 	$(INSTALL) --editable '.[gpu]' 'jax[cuda12]'
 	REGBENCH_REQUIRE_GPU=1 $(BIN)/pytest -m gpu
 	$(BIN)/regbench run devices
+
+# The tests start hundreds of processes. Where Python may not write bytecode, each would compile it.
+bytecode: $(VENV)/.dev
+	$(BIN)/python -m compileall -q bench backends datasets
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -36,7 +36,7 @@ def test_the_new_backend_keeps_the_contract_and_runs(tmp_path):
     contract, run = map(shlex.split, blocks("own-code.md", "sh")[2].splitlines())
     subprocess.run([sys.executable, *contract[1:]], cwd=tmp_path, check=True)
     done = regbench(*run[1:], "--require", "match", "--no-report", cwd=tmp_path)
-    assert (done.returncode, done.stdout.count(" match ")) == (0, 12)
+    assert (done.returncode, done.stdout.count("  match  ")) == (0, 12)
 
 
 @pytest.mark.slow
@@ -86,7 +86,8 @@ def test_the_python_guide(tmp_path, monkeypatch):
     assert (tmp_path / "batch-sizes.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_the_pytest_benchmark_guide_saves_the_verdict_and_gates_on_it(tmp_path):
+def test_the_pytest_benchmark_guide_saves_the_verdict_and_gates_on_it(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # or it would time nothing
     (test,), (save, gate) = blocks("pytest-benchmark.md", "python"), commands("pytest-benchmark.md")
     wrong = test[test.index("def fit") :].replace("range(10)", "range(1)").replace("fit", "short")
     (tmp_path / "test_fit_speed.py").write_text(test + wrong)

@@ -97,13 +97,13 @@ def test_a_missing_gpu_is_a_skipped_row_beside_the_cpu_half(tmp_path):
 def test_a_jax_platform_that_is_missing_skips_its_cells(tmp_path):
     env = {**HIDDEN, "JAX_PLATFORMS": "cuda"}
     done = regbench(*run_arguments(tmp_path, "--device", "gpu", backend="jax"), env=env)
-    assert (done.returncode, "no cell can run: JAX could not start" in done.stderr) == (2, True)
+    assert (done.returncode, "no fit can run: JAX could not start" in done.stderr) == (2, True)
 
 
 def test_with_only_a_missing_gpu_no_cell_can_run(tmp_path):
     done = regbench(*run_arguments(tmp_path, "--device", "gpu", backend="v1,sklearn"), env=HIDDEN)
     assert done.returncode == 2
-    assert "no cell can run: TensorFlow sees no GPU" in done.stderr
+    assert "no fit can run: TensorFlow sees no GPU" in done.stderr
 
 
 def test_one_worker_at_a_time_holds_a_gpu():

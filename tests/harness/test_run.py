@@ -16,7 +16,7 @@ def test_the_main_job_from_an_empty_folder(tmp_path):
     done = regbench("run", "--dataset", "two-targets", "--batch-size", "64", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     assert max(map(len, done.stdout.splitlines())) <= 100
-    rows = [line.split() for line in done.stdout.splitlines() if " match " in line]
+    rows = [line.split() for line in done.stdout.splitlines() if "  match  " in line]
     assert [row[0] for row in rows] == ["keras", "tape", "tape-xla", "v1", "sklearn", "statsmodels"]
     assert "1×" in rows[0]
     assert done.stdout.splitlines()[-2] == "All 6 fits match the exact answer."

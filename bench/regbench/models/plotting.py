@@ -31,7 +31,11 @@ def plot(result: "CheckResult", target: int) -> StyledFigure:
         _errors(errors, result, target)
         figure.suptitle(_VERDICTS[result.verdict], x=0.012, ha="left", size=10, weight="bold")
         figure.supxlabel(
-            textwrap.fill(_caption(result), 140), x=0.012, ha="left", size=7.5, color=GREY
+            textwrap.fill(_caption(result), 148, break_on_hyphens=False),
+            x=0.012,
+            ha="left",
+            size=7.5,
+            color=GREY,
         )
         figure.draw_without_rendering()  # ticks are made late, and must get our settings too
     return figure

@@ -16,7 +16,7 @@ def excesses(cell: Cell, reference: Reference) -> Array:
     std_errors = np.nan_to_num(np.array(reference.std_errors, float))
     allowed = np.maximum(std_errors, _WRONG_SHARE * np.abs(reference.coef))
     errors = np.abs(np.array(cell.outcome.coef) - reference.coef)
-    return np.divide(errors, allowed, out=np.zeros_like(errors), where=allowed > 0)
+    return np.asarray(errors / np.where(allowed > 0, allowed, np.inf))
 
 
 def predictions_only(cell: Cell, reference: Reference) -> bool:
