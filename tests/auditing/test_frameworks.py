@@ -99,7 +99,8 @@ def test_what_lies_outside_the_catalogue_shows_the_nearest_and_its_miss(name):
     found = regbench.audit(OUTSIDERS[name])
     assert (found.explained, found.optimizer, found.findings) == (False, None, ())
     assert found.nearest.optimizer
-    assert found.miss > 1e-5
+    # AMSGrad parts from Adam only once gradients shrink, so it misses by little over rounding.
+    assert found.miss > (2**-23 if "AMSGrad" in name else 1e-5)
 
 
 @pytest.mark.slow

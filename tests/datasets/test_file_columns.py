@@ -21,7 +21,7 @@ def test_dummies_are_those_of_pandas(read):
     data = read(TOWNS)
     assert data.features == tuple(expected.columns)
     np.testing.assert_array_equal(data.X, expected.to_numpy(float))
-    assert "level 'Zug' was dropped" in data.notes[0]
+    assert "level 'Zug' is the one that they" in data.notes[0]
 
 
 def test_features_give_the_order_and_may_be_single_dummies(read, refusal):

@@ -72,7 +72,12 @@ def test_gzip(read, refusal):
 
 def test_what_reading_did_is_noted(read):
     notes = " ".join(read(("Prices\n" + EUROPEAN.replace("980", "1.980")).encode("cp1252")).notes)
-    for told in ("cp1252", "Skipped 1 line", "'Genève' was dropped", "'1.980' was read as 1980"):
+    for told in (
+        "cp1252",
+        "Skipped 1 line",
+        "'Genève' is the one that they",
+        "'1.980' was read as 1980",
+    ):
         assert told in notes
     assert read("x,y\n1,2\n3,5\n").notes == ()
 

@@ -51,6 +51,21 @@ def test_the_call_beside_a_miss_gives_a_match(tmp_path, monkeypatch):
     assert list(mended.verdict) == ["match"]
 
 
+def test_a_frame_takes_a_target_and_scikit_learns_default_gets_tol_0_as_its_remedy(
+    tmp_path, caplog
+):
+    seconds = 1.7e9 + 1e7 * X.area
+    frame = pd.DataFrame({"seconds": seconds, "flag": 1.0 * (X.town == "b"), "price": y})
+    options = {"backend": "sklearn", "dtype": "float64", "repeats": 1, "report": False}
+    assert list(regbench.run(data=frame, target="price", out=tmp_path, **options).verdict) == [
+        "off"
+    ]
+    assert "because of a default setting" in caplog.text
+    (miss,) = misses_of(read_run(tmp_path))
+    mended = eval(f"{miss.command[:-1]}, report=False, out=tmp_path / 'again')")
+    assert (list(mended.backend), list(mended.verdict)) == (["sklearn-tol0"], ["match"])
+
+
 def test_a_suite_is_narrowed_to_one_of_its_cases(tmp_path):
     cells = regbench.run("classics", only="o-rings", out=tmp_path, **QUICKLY)
     assert list(zip(cells.label, cells.recipe, cells.verdict, strict=True)) == [

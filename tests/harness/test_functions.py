@@ -143,7 +143,7 @@ def test_only_a_run_takes_a_function():
 
 @pytest.mark.slow
 def test_the_manuals_function_runs_from_a_suite_file_too(tmp_path):
-    page = (ROOT / "docs" / "own-code.md").read_text().split("## Time your own")[1]
+    page = (ROOT / "docs" / "own-code.md").read_text()
     code, command = (page.split(f"```{kind}\n")[1].split("```")[0] for kind in ("python", "sh"))
     (tmp_path / "my_loop.py").write_text(code)
     done = regbench(*shlex.split(command)[1:], "--require", "match", "--out", "a", cwd=tmp_path)

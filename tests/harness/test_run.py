@@ -46,7 +46,7 @@ def test_nist_digits_are_against_the_certified_values(tmp_path):
 @pytest.mark.slow
 def test_the_classics_miss_as_they_are_known_to_and_match_once_tuned(tmp_path):
     options = ("--backend", "numpy", "--repeats", "1", "--no-report", "--out", tmp_path)
-    shown = regbench("run", "classics", *options).stdout
+    shown = regbench("run", "classics", "--logs", *options).stdout
     cells = json.loads(regbench("run", "classics", "--json", *options).stdout)
     written = {cell["label"]: cell for cell in cells if not cell["tuning"]}
     assert [cell["verdict"] for cell in cells if cell["tuning"]] == ["match"] * 6

@@ -9,7 +9,8 @@ from regbench.report.answers import answers_of
 from regbench.report.notices import troubles_of
 from regbench.runs.badges import PREDICTIONS_ONLY, badge
 from regbench.runs.cell import Status
-from regbench.runs.misses import about_scikit_learn, misses_of
+from regbench.runs.misses import misses_of
+from regbench.runs.sklearn_default import about_scikit_learn
 
 DATA = reference()
 
@@ -24,10 +25,11 @@ def test_the_opening_says_what_was_run_and_on_what():
 
 def test_the_headline_counts_every_outcome():
     assert answers_of(mixed_run()).headline == (
-        "3 of 6 fits that ran match the exact answer. "
-        "1 is off, 1 diverged, 1 failed and 1 was skipped."
+        "3 of 6 fits match the exact answer. 1 is off, 1 diverged and 1 failed."
     )
     assert answers_of(device_run()).headline == "All 16 fits match the exact answer."
+    assert answers_of(run([cell(DATA, gap=0.3)], [DATA])).headline == "The one fit is off."
+    assert answers_of(mixed_run()).details.endswith("The run skipped 1 planned fit.")
 
 
 def test_the_fastest_in_tensorflow_is_named_beside_the_fastest_of_all():
@@ -47,7 +49,7 @@ def test_misses_come_worst_first_with_their_cause():
 
 def test_a_miss_within_the_tolerance_blames_the_coefficient():
     (miss,) = misses_of(run([cell(DATA, verdict=Verdict.OFF)], [DATA]))
-    assert miss.sentence.endswith("The gap is small, but a coefficient is badly wrong.")
+    assert miss.sentence.startswith("The gap is only 0.002, but a clearly significant coefficient")
 
 
 def test_fits_share_a_miss_only_when_their_cause_and_remedy_are_the_same():
@@ -120,6 +122,13 @@ def test_scikit_learns_default_is_blamed_only_on_evidence():
     assert "it gets 3.0 correct digits" in said("", cell(DATA, "sklearn-tol0", batch=None))
 
 
+def test_a_miss_that_tol_0_mends_says_so_and_has_that_for_its_remedy():
+    cells = [cell(DATA, "sklearn", batch=None, gap=0.3), cell(DATA, "sklearn-tol0", batch=None)]
+    (miss,) = misses_of(run(cells, [DATA]))
+    assert "the cause is a default setting" in miss.sentence
+    assert miss.command == "regbench run made-up --backend sklearn-tol0 --dtype float64"
+
+
 def test_the_recipe_as_written_is_told_from_the_tuned_one():
     written = cell(DATA, gap=0.3, tuning=None)
     made = run([written, cell(DATA, id=f"{written.id}/tuned")], [DATA])
@@ -135,7 +144,7 @@ def test_a_timing_cut_short_is_listed_but_not_blamed_for_the_miss():
 
 def test_a_run_of_skipped_cells_says_that_none_ran():
     skipped = [without_result(DATA, name, Status.SKIPPED, "no GPU") for name in ("tape", "v1")]
-    assert answers_of(run(skipped, [])).headline == "No fit ran. 2 were skipped."
+    assert answers_of(run(skipped, [])).headline == "No fit ran."
     (notice,) = troubles_of(run(skipped, []))[Status.SKIPPED]
     assert (notice.text, notice.cells) == (
         "no GPU",

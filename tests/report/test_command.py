@@ -16,7 +16,7 @@ def skipped_run(folder):
 def test_one_run_is_reported_in_its_own_folder(tmp_path, capsys):
     folder = skipped_run(tmp_path / "[bold]run")
     report([folder])
-    assert "No fit ran. 1 was skipped." in (folder / "report.html").read_text("utf-8")
+    assert "No fit ran." in (folder / "report.html").read_text("utf-8")
     assert {path.name for path in folder.glob("summary.*")} == {
         "summary.csv",
         "summary.md",

@@ -102,7 +102,7 @@ def test_search_and_filters_combine(visit):
 
 def test_sorting_by_speed_puts_no_wrong_fit_first(visit):
     page = visit("mixed")
-    page.get_by_role("button", name="Speed").dblclick()
+    page.get_by_role("button", name="Speed", exact=True).dblclick()
     assert backends(page)[:3] == ["tape-xla", "tape", "keras"]
 
 

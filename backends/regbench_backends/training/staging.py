@@ -41,7 +41,10 @@ def require_observed(fit: Fit, placement: Placement) -> None:
     if fit.device != str(placement.device):
         raise RuntimeError(f"asked for {placement.device}, but the result came from {fit.device}")
     if fit.dtype != (dtype := placement.precision.dtype):
-        raise Unsupported(f"asked for {dtype}, but this backend computed in {fit.dtype}")
+        raise Unsupported(
+            f"asked for {dtype}, but this backend computed in {fit.dtype}. "
+            f"--dtype {fit.dtype} runs it"
+        )
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: str) -> Array:

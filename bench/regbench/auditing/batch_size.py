@@ -82,11 +82,14 @@ class _OneStep:
     def _accounts(self) -> list[Description]:
         best, tail = self.inquiry.best, self.inquiry.known.tail
         tails = [Holdout(tail, rounds_up=up) for up in (False, True) if tail]
+        # On a handful of rows, a random split may happen to leave out the first ones.
+        own = best.form.feed.holdout
+        scattered = [replace(own, where="random")] if own and own.where == "first" else []
         forms = dict.fromkeys(
             best.form.fed(reduction=reduction, holdout=holdout)
             for reduction in (best.form.feed.reduction, *REDUCTIONS)
             if reduction.replicas == 1 or best.form.feed.pairing != "misaligned"
-            for holdout in (best.form.feed.holdout, *tails)
+            for holdout in (own, *tails, *scattered)
         )
         found = (refitted(best, form, self.inquiry.evidence) for form in forms)
         return [each for each in found if each] or [best]

@@ -17,11 +17,12 @@ from regbench.launch import whole_run
 from regbench.launch.keywords import as_overrides, checked
 from regbench.models.inputs import Inputs
 from regbench.models.status_line import one_line
+from regbench.report.answers import answers_of
 from regbench.report.frame import load_run
 from regbench.runs.rerun import PYTHON_CALL
 from regbench_backends.recipe import Recipe
-from regbench_core.errors import UsageError
-from regbench_core.text import joined, printable
+from regbench_core.errors import UsageError, unknown
+from regbench_core.text import joined, printable, sentences
 from regbench_datasets import Dataset
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ def run(
 ) -> "pd.DataFrame":
     """Run a suite as `regbench run` does, and return the DataFrame of `load_run`.
 
-    `data` is `(X, y)`, or a dataset's name or file, or a list of those names. `options` are the
+    `data` is `(X, y)`, a DataFrame with `target`, or one or more names or files.
+    `options` are the
     command's, such as `backends=["keras", "sklearn"]`, `batch_sizes=[32, "full"]`,
     `learning_rate=0.01` or `target="price"`. With `require="match"`, a worse fit, a failure or a
     timeout raises AssertionError. `memory_limit` is in GB.
@@ -54,10 +56,12 @@ def run(
         raise UsageError("the first argument names a suite; pass your rows as data=(X, y)")
     if memory_limit is not None and not 0.1 <= memory_limit <= 1e6:
         raise UsageError(f"memory_limit is in GB, from 0.1 to a million, not {memory_limit!r}")
-    required, arrays = whole_run.required_verdict(require), _arrays(data)
     if data is not None and {"dataset", "datasets"} & options.keys():
         raise UsageError("give data or datasets, not both")
-    options = checked({"datasets": _ARRAYS if arrays else data} | options)
+    required, options = whole_run.required_verdict(require), checked(options)
+    arrays = _arrays(data, options.get("targets", []))
+    options = checked({"datasets": _ARRAYS if arrays else data}) | options
+    rows = ("frame" if hasattr(data, "columns") else "(X, y)") if arrays else None
     planned = as_overrides(options).applied(load_suite(os.fspath(suite)))
     given = {_ARRAYS: arrays} if arrays else {}
     require_sound(planned, given)
@@ -69,7 +73,7 @@ def run(
             show(f"regbench: {count}{printable(doing)}")
 
         launch = Launch(
-            command=_recorded_call(os.fspath(suite), planned, options, has_arrays=bool(arrays)),
+            command=_recorded_call(os.fspath(suite), planned, options, rows),
             given=given,
             scheduler=scheduler,
             memory_limit=int(memory_limit * 1e9) if memory_limit else None,
@@ -77,6 +81,11 @@ def run(
         )
         destination = whole_run.Destination(folder, report, keep_rows)
         finished = whole_run.run_into(destination, planned, launch)
+        if any(cell.verdict_or_status != "match" for cell in finished.cells):
+            said, page = answers_of(finished), folder / "report.html"
+            where = f"The causes are in {page}" if report else f"Run: regbench report {folder}"
+            show("")
+            logging.getLogger("regbench").info(sentences(said.headline, said.details, where))
     missed = whole_run.worse_than(required, finished) + whole_run.broken(finished)
     if require and missed:
         outcomes = [f"{cell.id} ({cell.verdict_or_status})" for cell in missed]
@@ -84,27 +93,31 @@ def run(
     return load_run(folder)
 
 
-def _arrays(data: Any) -> Dataset | None:
+def _arrays(data: Any, targets: list[str]) -> Dataset | None:
     """None where `data` names its datasets."""
+    if hasattr(data, "columns") and hasattr(data, "drop") and targets:
+        for name in (name for name in targets if name not in data.columns):
+            raise unknown("column", name, map(str, data.columns))
+        data = data.drop(columns=targets), data[targets]
     items = data if isinstance(data, list | tuple) else [data]
     if data is None or all(isinstance(item, str | os.PathLike) for item in items):
         return None
     if len(items) != 2:
-        raise UsageError("data takes (X, y), or the names or files of datasets")
+        raise UsageError(
+            "data takes (X, y), a DataFrame with target=, or names or files of datasets"
+        )
     inputs = Inputs.of(items[0], items[1], None)
     rows = inputs.rows
     X, y = (np.ascontiguousarray(part, np.float64) for part in (rows.X, rows.y))
     return Dataset(_ARRAYS, X, y, rows.features, rows.targets, notes=inputs.notes)
 
 
-def _recorded_call(
-    source: str, suite: Suite, options: Mapping[str, Any], *, has_arrays: bool
-) -> str:
+def _recorded_call(source: str, suite: Suite, options: Mapping[str, Any], rows: str | None) -> str:
     """The call that repeats the run, with no row, address or outside path in it."""
     shown = {name: _as_code(value) for name, value in options.items() if name != "datasets"}
     if "datasets" in options:
         names = [whole_run.shareable(name, suite) for name in options["datasets"]]
-        shown = {"data": "(X, y)" if has_arrays else repr(names)} | shown
+        shown = {"data": rows or repr(names)} | shown
     keywords = (f"{name}={code}" for name, code in shown.items())
     return f"{PYTHON_CALL}{', '.join([repr(whole_run.shareable(source, suite)), *keywords])})"
 

@@ -15,7 +15,7 @@ from regbench.judging.veto import std_errors_off
 from regbench.models import display
 from regbench.models.sample import PlotSample
 from regbench_core.arrays import Array
-from regbench_core.errors import unknown
+from regbench_core.errors import UsageError, unknown
 from regbench_core.objective import Objective
 
 if TYPE_CHECKING:
@@ -150,7 +150,8 @@ class CheckResult:
 
         name = self.judgement.worst_target if target is None else target
         if name not in self.exact.targets:
-            raise unknown("target", name, self.exact.targets)
+            hint = "; to save the figure, call .plot().savefig(file)" * ("." in str(name))
+            raise UsageError(f"{unknown('target', name, self.exact.targets)}{hint}")
         return plot(self, self.exact.targets.index(name))
 
     def __bool__(self) -> bool:

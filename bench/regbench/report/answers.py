@@ -10,8 +10,8 @@ from regbench.runs.cautions import cautions
 from regbench.runs.cell import Status, grouped
 from regbench.runs.closed_forms import closed_form_answer
 from regbench.runs.formats import FormatAnswer, format_answers, format_totals
-from regbench.runs.misses import about_scikit_learn
 from regbench.runs.records import Run
+from regbench.runs.sklearn_default import about_scikit_learn
 from regbench.runs.standings import leading
 from regbench.runs.wording import hardware, how_function_ran, library, origin
 from regbench_core.text import counted, joined, sentences
@@ -22,7 +22,6 @@ _ONE_AND_MANY = {
     "diverged": ("diverged", "diverged"),
     "timeout": ("timed out", "timed out"),
     "failed": ("failed", "failed"),
-    "skipped": ("was skipped", "were skipped"),
 }
 _ORIGINS = {
     "as written": "with the learning rate and epochs as written",
@@ -55,7 +54,9 @@ def answers_of(run: Run) -> Answers:
         what_ran=_what_ran(run),
         unfinished=_unfinished(run),
         headline=_headline(run),
-        details=sentences(_by_origin(run), _partial_matches(run), about_scikit_learn(run)),
+        details=sentences(
+            _by_origin(run), _partial_matches(run), about_scikit_learn(run), _skipped(run)
+        ),
         verdicts=_verdicts(run),
         advice=advice,
         lead=next((each for each in advice if each.standings == lead), None),
@@ -73,7 +74,9 @@ def _what_ran(run: Run) -> str:
     if not (ran := [cell for cell in run.cells if cell.outcome.verdict]):
         return ""
     backends = counted(len({cell.asked.backend for cell in ran}), "backend")
-    libraries = dict.fromkeys(library(cell) or "your own code" for cell in ran)
+    libraries = dict.fromkeys(
+        (library(cell) or "your own code").replace("regbench", "regbench itself") for cell in ran
+    )
     datasets = counted(len({cell.asked.label for cell in ran}), "dataset")
     objectives, exact = {data.objective for data in run.references.values()}, "least squares"
     if len(objectives) > 1:
@@ -100,21 +103,29 @@ def _unfinished(run: Run) -> str:
 def _headline(run: Run) -> str:
     counts = Counter[str](cell.verdict_or_status for cell in run.cells)
     ran, matches = len(run.cells) - counts["skipped"], counts["match"]
-    fits = f"{counted(ran, 'fit')}{' that ran' if counts['skipped'] else ''}"
-    if not ran:
-        first = "No fit ran."
-    elif ran == 1:
-        first = f"The one fit that ran {'matches' if matches else 'misses'} the exact answer."
-    elif matches == ran:
-        first = f"All {fits} match the exact answer."
-    else:
-        first = f"{matches:,} of {fits} {'matches' if matches == 1 else 'match'} the exact answer."
     rest = [
         f"{counts[word]:,} {verbs[counts[word] > 1]}"
         for word, verbs in _ONE_AND_MANY.items()
         if counts[word]
     ]
-    return f"{first} {joined(rest, len(rest))}." if rest else first
+    if not ran:
+        return "No fit ran."
+    if ran == 1:
+        return f"The one fit{rest[0][1:] if rest else ' matches the exact answer'}."
+    if not rest:
+        return f"{'Both' if ran == 2 else f'All {ran:,}'} fits match the exact answer."
+    verb = "matches" if matches == 1 else "match"
+    return f"{matches:,} of {ran:,} fits {verb} the exact answer. {joined(rest, len(rest))}."
+
+
+def _skipped(run: Run) -> str:
+    if not (skipped := [cell for cell in run.cells if cell.status == Status.SKIPPED]):
+        return ""
+    has_gpu = any(cell.asked.device.is_gpu and cell.outcome.verdict for cell in run.cells)
+    on_gpu = 0 if has_gpu else sum(cell.asked.device.is_gpu for cell in skipped)
+    share = "all" if on_gpu == len(skipped) else f"{on_gpu:,}"
+    why = f", {share} of them meant for a GPU" * bool(on_gpu)
+    return f"The run skipped {counted(len(skipped), 'planned fit')}{why}."
 
 
 def _by_origin(run: Run) -> str:
@@ -138,8 +149,9 @@ def _partial_matches(run: Run) -> str:
 def _verdicts(run: Run) -> str:
     found = {cell.outcome.verdict for cell in run.cells}
     return sentences(
-        f"A fit matches when its predictions differ from the exact ones by at most "
-        f"{100 * run.info.tolerance:g}% of the noise in the data. That share is called its gap.",
+        "A fit's gap is how far its predictions are from the exact ones, as a share of the noise "
+        f"in the data. It matches if the gap is at most {run.info.tolerance:g}, and no clearly "
+        "significant coefficient is badly wrong.",
         "close" in found and "Close is a near miss, often within the data's own uncertainty.",
         "off" in found and "Off is a clear miss.",
         "diverged" in found and "Diverged means that the fit blew up.",

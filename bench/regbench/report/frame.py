@@ -39,5 +39,8 @@ def figures(
 
     folder = getattr(run, "attrs", {}).get("folder", run)
     if not isinstance(folder, str | PathLike):
-        raise UsageError("figures takes a run folder, or the DataFrame that run or load_run gave")
+        raise UsageError(
+            "figures takes a run folder, or the DataFrame that run or load_run gave. The result "
+            "of a check has .plot() instead"
+        )
     return Figures([read_run(Path(folder))], slide=slide)

@@ -18,7 +18,9 @@ CODE, CAUSE = "truncated", "a solver's cut-off"
 _USUAL_CUT, _HIGHEST_CUT = 1e-6, 1e-4
 _BEYOND_STEPS = 1e-9  # nobody trains at the rate that a loss this lopsided would need
 _NEAR_CUT = 1e-13  # from here down, a solver's own singular vectors are inexact
+_WITHIN_FLOAT64 = 1e-10  # from here up, a solver with no cut-off keeps digits enough for a match
 
+WITH_TOL_0 = "--backend sklearn-tol0 --dtype float64"
 _NO_CUT = """\
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
@@ -85,7 +87,7 @@ def _finding(
     by_tol = by_tol and (framework is None or bool(cutoff))
     message = sentences(
         f"The fit is a truncated SVD: the solver kept {kept} of {len(ratios)} directions, and "
-        f"took singular values of {ratios[kept]:.1e} of the largest, and less, for zero.",
+        f"treated singular values of {ratios[kept]:.1e} of the largest, and less, as zero.",
         f"{judged.exact.features[column]!r} came out {judged.coef[column]:.3g}, not "
         f"{judged.exact_coef[column]:.4g}.",
         explains(judged, leftover),
@@ -94,6 +96,8 @@ def _finding(
         f"{', its default' * (cutoff in (0, _USUAL_CUT))}; tol=0 keeps them.",
     )
     exact = judged.exact
+    if by_tol and judged.context.backend == "sklearn" and ratios[-1] > _WITHIN_FLOAT64:
+        return Finding(CODE, message, WITH_TOL_0)
     if (
         by_tol
         and cutoff

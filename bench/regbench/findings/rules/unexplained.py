@@ -22,6 +22,7 @@ def finding(judged: JudgedFit, rejected: Sequence[str] = (), rivals: Sequence[st
         gap = f"a gap of {judged.distance / judged.yardstick:.2g}, beyond what the model declares"
     stray = not judged.exact.has_constant and judged.intercept
     small = noise.is_small(judged) and not (stray or judged.judgement.vetoed)
+    doubts_rows = small and not judged.context.backend  # a run hands over the rows itself
     steps = "step noise, " if noise.is_possible(judged) else ""
     message = sentences(
         f"No {'other ' * bool(judged.clues.declared)}cause could be shown for {gap}.",
@@ -29,8 +30,9 @@ def finding(judged: JudgedFit, rejected: Sequence[str] = (), rivals: Sequence[st
         and f"The model has an intercept of {judged.intercept:.4g}, but is checked as having none.",
         _most_wrong(judged),
         not small and _pattern(judged),
-        small and f"The gap is small enough to come from {steps}{noise.other_origins(judged)}.",
-        small and noise.OTHER_ROWS,
+        doubts_rows
+        and f"The gap is small enough to come from {steps}{noise.other_origins(judged)}.",
+        doubts_rows and noise.OTHER_ROWS,
         not small and _scaled_already(judged),
         rivals and f"Possible, but not shown: {'; '.join(rivals)}.",
         rejected and f"Ruled out as the only cause: {'; '.join(rejected)}.",
@@ -69,10 +71,16 @@ def _most_wrong(judged: JudgedFit) -> str:
     if miss and miss.name not in ("intercept", *exact.features):
         misses.insert(0, (repr(miss.name), miss.found, miss.exact, miss.std_errors))
     parts = [
-        f"{name} is {value:.6g}, not {wanted:.6g} ({about(errors)} standard errors off)"
+        f"{name} is {_apart(value, wanted)} ({about(errors)} standard errors off)"
         for name, value, wanted, errors in misses
     ]
     return f"The furthest from exact: {'; '.join(parts)}." if parts else ""
+
+
+def _apart(value: float, wanted: float) -> str:
+    """With enough digits to show the difference."""
+    digits = next((n for n in range(6, 17) if f"{value:.{n}g}" != f"{wanted:.{n}g}"), 17)
+    return f"{value:.{digits}g}, not {wanted:.{digits}g}"
 
 
 def _pattern(judged: JudgedFit) -> str:

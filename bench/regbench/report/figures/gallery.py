@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from regbench.drawing import StyledFigure, drawing, label
 from regbench.report.figures.canvas import Canvas
 from regbench.report.figures.layout import Words, lay_out
+from regbench.report.figures.plan import Chart
 from regbench.report.figures.selection import NamedChart, Selection
 from regbench.report.figures.style import looks
+from regbench.runs.badges import PREDICTIONS_ONLY, badge
 from regbench.runs.cell import Cell, grouped
 from regbench.runs.records import Run
 from regbench.runs.wording import description, library
 from regbench_core.errors import unknown
-from regbench_core.text import joined, sentences
+from regbench_core.text import counted, joined, sentences
 
 _SLIDE_PIXELS = 1920
 _MOST_EXPLAINED = 20
@@ -49,7 +51,8 @@ class Figures(Mapping[str, StyledFigure]):
         with drawing():
             canvas, chart = Canvas(self._looks), named.chart
             chart.draw(canvas)
-            notes = named.kind.caption, *dict.fromkeys(canvas.notes)
+            partly = _partly_correct(chart) * named.kind.counts_correct_fits
+            notes = named.kind.caption, *dict.fromkeys(canvas.notes), partly
             shown = [cell for cell in chart.cells if cell.asked.backend in canvas.named]
             footnotes = sentences(*notes), sentences(*_explained(shown))
             words = Words(named.kind.title, chart.setting, footnotes)
@@ -66,6 +69,15 @@ class Figures(Mapping[str, StyledFigure]):
             text = sentences(f"{words.title}.", words.setting, *words.footnotes)
             found[named.name] = Picture(text, files)
         return found
+
+
+def _partly_correct(chart: Chart) -> str:
+    partly = [cell for cell in chart.cells if badge(chart.results.run, cell) == PREDICTIONS_ONLY]
+    names = joined([label(name) for name in grouped(partly, lambda cell: cell.asked.backend)])
+    return (
+        f"Correct means that the predictions match. In {counted(len(partly), 'fit')}, by {names}, "
+        "a coefficient does not."
+    ) * bool(partly)
 
 
 def _explained(cells: Sequence[Cell]) -> Iterator[str]:

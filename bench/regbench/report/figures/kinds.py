@@ -16,6 +16,10 @@ class ChartKind:
     plan: Callable[[MachineResults], Iterable[Chart]]
     caption: str  # how to read it, and what its clock counts
 
+    @property
+    def counts_correct_fits(self) -> bool:
+        return self.name in ("times", "time-batch", "time-size", "profile", "cpu-gpu")
+
 
 _REPEATED = "Times are of a repeated fit, so set-up and compilation are not counted."
 _SPREAD = "Marks are medians, and bars span the middle half of the repeats."
@@ -38,7 +42,7 @@ _KINDS = (
         "Which fits match the exact answer",
         grids.verdicts,
         "A match predicts as the exact answer does, close is near it, and off is not. A tile shows "
-        "the worst of its fits, and any fraction says how many had that verdict.",
+        "the worst over batch sizes, devices and dtypes. A fraction says how many had it.",
     ),
     ChartKind(
         "digits",
@@ -119,7 +123,7 @@ _KINDS = (
         "lines",
         "The fitted lines beside the exact one",
         fits.lines,
-        "Each backend's furthest fit is drawn, unless it diverged.",
+        "Each backend's worst fit is drawn, unless it diverged.",
     ),
     ChartKind("progress", "How the line moved during training", fits.progress, ""),
     ChartKind("predicted", "Predicted against actual values", fits.predictions, _FURTHEST),
@@ -129,7 +133,7 @@ _KINDS = (
         "How far each coefficient is from the exact one",
         coefficients,
         "After a feature's name come its exact coefficient and its standard error, which is the "
-        "uncertainty that the noise in the data leaves. Each backend's furthest fit is drawn.",
+        "uncertainty that the noise in the data leaves. Each backend's worst fit is drawn.",
     ),
 )
 KINDS = {kind.name: kind for kind in _KINDS}

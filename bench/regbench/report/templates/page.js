@@ -7,6 +7,11 @@ const skipped = document.getElementById("skipped");
 const selects = [...document.querySelectorAll("#filters select")];
 const collator = new Intl.Collator("en", { numeric: true });
 
+// At phone width each value is shown under its heading's name.
+for (const row of rows) {
+  for (const cell of row.cells) cell.dataset.name = headings[cell.cellIndex].textContent;
+}
+
 function filter() {
   const words = search.value.toLowerCase().split(/\s+/);
   for (const row of rows) {

@@ -39,7 +39,8 @@ def all_but_first(
         return [], f"Column {quoted(column.name)} is always {quoted(base)}, so gives no feature."
     return dummies, (
         f"Column {quoted(column.name)} is text with {counted(len(codes), 'level')}: it became "
-        f"{listed([dummy.name for dummy in dummies])}, and level {quoted(base)} was dropped."
+        f"{listed([dummy.name for dummy in dummies])}, and level {quoted(base)} is the one that "
+        "they are compared with."
     )
 
 
