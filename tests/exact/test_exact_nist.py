@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from exact.rational import rational_solve, worst_error
-from regbench.exact.rows import BLOCK_VALUES, ArrayRows
+from regbench.exact.rows import SMALL_VALUES, ArrayRows
 from regbench.exact.solution import solve
 from regbench.exact.solver import solve_rows
 from regbench_core.objective import Objective
@@ -27,7 +27,7 @@ def assert_certified(name, key, intercept, slopes):
 @pytest.mark.parametrize("large", [False, True])
 def test_coefficients(name, large):
     data = load(f"nist-{name}")
-    copies = BLOCK_VALUES // data.X.size + 1 if large else 1
+    copies = SMALL_VALUES // data.X.size + 1 if large else 1
     X, y = np.repeat(data.X, copies, axis=0), np.repeat(data.y, copies, axis=0)
     solution = solve(X, y, data.fit_intercept)
     assert solution.rank == len(CERTIFIED[name]["estimates"])

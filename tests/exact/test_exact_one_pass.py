@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from exact.chunked import Chunked
 from exact.rational import rational_solve, worst_error
 from regbench.exact import one_pass
-from regbench.exact.rows import BLOCK_VALUES
+from regbench.exact.rows import SMALL_VALUES
 from regbench.exact.solution import solve
 from regbench.exact.solver import solve_rows
 from regbench_core.errors import UsageError
@@ -29,7 +29,7 @@ def hard_problem(seed):
     y = X @ effects + random.choice([1, 1, 1, 0.03, 1e-5, 0]) * random.standard_normal(distinct)
     X = (X + random.choice([0, 0, 0.7, 5, 1e4, 1.7e9], features)) * 10.0 ** random.integers(-9, 9)
     y = y + random.choice([0, 1, 1e9])
-    counts = 1 + random.multinomial(BLOCK_VALUES // features, random.dirichlet(np.ones(distinct)))
+    counts = 1 + random.multinomial(SMALL_VALUES // features, random.dirichlet(np.ones(distinct)))
     order = np.repeat(np.arange(distinct), counts)
     arrangements = [order, random.permutation(order), order[np.argsort(X[order, 0])]]
     weights = random.exponential(size=distinct) if random.random() < 0.25 else None

@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from exact.rational import rational_solve, worst_error
-from regbench.exact.rows import BLOCK_VALUES
+from regbench.exact.rows import SMALL_VALUES
 from regbench.exact.solution import solve
 
 
@@ -48,7 +48,7 @@ def check(problem, large):
     X, y, fit_intercept, rng = problem
     counts = np.ones(len(X), int)
     if large:
-        counts += rng.multinomial(BLOCK_VALUES // (X.shape[1] + 1), rng.dirichlet(counts))
+        counts += rng.multinomial(SMALL_VALUES // (X.shape[1] + 1), rng.dirichlet(counts))
     assume(condition(X, fit_intercept, counts) < 1e9)
     order = np.repeat(np.arange(len(X)), counts)
     if rng.random() < 0.5:

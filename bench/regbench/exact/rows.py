@@ -10,7 +10,8 @@ from regbench.exact.tables import as_matrix, as_table, names_of
 from regbench_core.arrays import Array
 from regbench_core.errors import UsageError
 
-BLOCK_VALUES = 2**18  # small enough for a block and its temporaries to stay in the cache
+SMALL_VALUES = 2**18
+_BLOCK_VALUES = 2**19  # more leave the cache; with fewer, threads wait longer for Python's lock
 GROUP = 256  # rows that are shifted as one, since NumPy is slow along short rows
 
 
@@ -70,12 +71,12 @@ class ArrayRows:
 def block_rows(rows: Rows) -> int:
     width = len(rows.features) + len(rows.targets)
     # Twice the width at least, or a blockwise QR would spend its time on the triangle.
-    return min(rows.count, max(min(8192, BLOCK_VALUES // width // GROUP * GROUP), 2 * width))
+    return min(rows.count, max(min(2**14, _BLOCK_VALUES // width // GROUP * GROUP), 2 * width))
 
 
 def is_small(rows: Rows) -> bool:
     """Whether the most careful method is quick enough to use without asking."""
-    return rows.count * (len(rows.features) + len(rows.targets)) <= BLOCK_VALUES
+    return rows.count * (len(rows.features) + len(rows.targets)) <= SMALL_VALUES
 
 
 def blocks(rows: Rows, size: int | None = None) -> Iterator[tuple[Array, Array]]:

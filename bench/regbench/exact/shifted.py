@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from regbench.exact.rows import BLOCK_VALUES, GROUP, Rows, block_rows, is_small
+from regbench.exact.rows import SMALL_VALUES, GROUP, Rows, block_rows, is_small
 from regbench.exact.weighted import weighted_blocks
 from regbench_core.arrays import Array
 from regbench_core.threads import Scratch, in_order
@@ -75,7 +75,7 @@ class ShiftedRows:
 def first_moments(rows: Rows) -> tuple[Array, Array]:
     """The mean and the standard deviation of each column of [X, y], in the first rows."""
     X, y, _ = next(weighted_blocks(rows))
-    enough = max(BLOCK_VALUES // (X.shape[1] + y.shape[1]), GROUP)
+    enough = max(SMALL_VALUES // (X.shape[1] + y.shape[1]), GROUP)
     X, y = X[:enough], y[:enough]
     offsets = np.empty((len(X), X.shape[1] + y.shape[1]))
     first = np.concatenate([X[0], y[0]])
