@@ -383,3 +383,13 @@ def test_the_summary_leads_with_what_the_run_was_about():
     assert leading(device_run()) == ["cpu-gpu", "times", "time-size"]
     assert leading(sweep()) == ["times", "verdicts", "time-batch"]
     assert leading(certified())[0] == "digits"
+
+
+def test_figures_are_the_same_files_however_many_processes_draw_them(monkeypatch):
+    figures, drawn = Figures([run([cell(DATA)], [DATA])]), []
+    monkeypatch.setattr("regbench.report.figures.gallery._WORTH_A_PROCESS", 1)
+    for cores in (1, 2):
+        monkeypatch.setattr("regbench.report.figures.gallery.usable_cores", lambda n=cores: n)
+        drawn.append(list(figures.pictures(["svg", "png"]).items()))
+    assert len(drawn[0]) > 2
+    assert drawn[0] == drawn[1]

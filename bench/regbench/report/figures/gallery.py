@@ -1,7 +1,10 @@
 """Drawing the charts of a report, as figures and as files."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+
+from joblib import Parallel, delayed
 
 from regbench.drawing import StyledFigure, drawing, label
 from regbench.report.figures.canvas import Canvas
@@ -14,10 +17,12 @@ from regbench.runs.cell import Cell, grouped
 from regbench.runs.records import Run
 from regbench.runs.wording import description, library
 from regbench_core.errors import unknown
+from regbench_core.machine import usable_cores
 from regbench_core.text import counted, joined, sentences
 
 _SLIDE_PIXELS = 1920
 _MOST_EXPLAINED = 20
+_WORTH_A_PROCESS = 12  # charts, which take about twice as long to draw as a process to start
 
 
 @dataclass(frozen=True)
@@ -60,14 +65,23 @@ class Figures(Mapping[str, StyledFigure]):
         return canvas, words
 
     def pictures(self, extensions: Sequence[str]) -> dict[str, Picture]:
-        """Of the charts that the page shows."""
+        """Of the charts that the page shows, drawn in several processes where they are many."""
+        names = [named.name for named in self.selection.shown]
+        processes = max(1, min(usable_cores(), len(names) // _WORTH_A_PROCESS))
+        shares = Parallel(processes, backend="loky", max_nbytes=None)(
+            delayed(self._pictures)(names[at::processes], extensions) for at in range(processes)
+        )
+        found = ChainMap(*shares)
+        return {name: found[name] for name in names}
+
+    def _pictures(self, names: Sequence[str], extensions: Sequence[str]) -> dict[str, Picture]:
         found = {}
-        for named in self.selection.shown:
-            canvas, words = self.drawn(named)
+        for name in names:
+            canvas, words = self.drawn(self.selection.everything[name])
             dpi = _SLIDE_PIXELS / canvas.figure.get_figwidth() if self._slide else None
             files = {extension: canvas.figure.saved(extension, dpi) for extension in extensions}
             text = sentences(f"{words.title}.", words.setting, *words.footnotes)
-            found[named.name] = Picture(text, files)
+            found[name] = Picture(text, files)
         return found
 
 
