@@ -33,8 +33,8 @@ _ARRAYS = "data"  # what the tables call an (X, y)
 
 def run(
     suite: str | os.PathLike[str] = "quick",
-    *,
     data: Any = None,
+    *,
     out: str | os.PathLike[str] | None = None,
     report: bool = True,
     keep_rows: bool = False,
@@ -45,9 +45,8 @@ def run(
 ) -> "pd.DataFrame":
     """Run a suite as `regbench run` does, and return the DataFrame of `load_run`.
 
-    `data` is `(X, y)`, a DataFrame with `target`, or one or more names or files.
-    `options` are the
-    command's, such as `backends=["keras", "sklearn"]`, `batch_sizes=[32, "full"]`,
+    `data` is `(X, y)`, a DataFrame with `target`, or one or more names or files. `options` are
+    the command's, such as `backends=["keras", "sklearn"]`, `batch_sizes=[32, "full"]`,
     `learning_rate=0.01` or `target="price"`. With `require="match"`, a worse fit, a failure or a
     timeout raises AssertionError. `memory_limit` is in GB.
     """
