@@ -376,6 +376,11 @@ def test_time_against_size_is_drawn_only_for_datasets_that_differ_in_length_alon
     assert not sized("seventeen-points", "noisy-line")
 
 
+def test_ticks_are_thinned_until_their_labels_have_room():
+    assert list(log_ticks(0.03, 4, None)) == [0.05, 0.1, 0.2, 0.5, 1, 2]
+    assert list(log_ticks(0.03, 4, None, label_share=0.18)) == [0.03, 0.1, 0.3, 1, 3]
+
+
 def test_the_summary_leads_with_what_the_run_was_about():
     def leading(made):
         return [each.kind.name for each in Selection([made]).leading[0]]
@@ -383,6 +388,9 @@ def test_the_summary_leads_with_what_the_run_was_about():
     assert leading(device_run()) == ["cpu-gpu", "times", "time-size"]
     assert leading(sweep()) == ["times", "verdicts", "time-batch"]
     assert leading(certified())[0] == "digits"
+    many = [diverged(DATA, "tape"), *(cell(DATA, f"own:fit{n}") for n in range(8))]
+    assert "verdicts" in leading(run(many[:8], [DATA]))
+    assert "verdicts" not in leading(run(many, [DATA]))
 
 
 def test_figures_are_the_same_files_however_many_processes_draw_them(monkeypatch):

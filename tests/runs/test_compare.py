@@ -11,7 +11,6 @@ from flat_cells import changed
 from regbench import Recipe, UsageError, Verdict
 from regbench.runs.cell import Status
 from regbench.runs.compare import compare_runs, read_side
-from regbench.runs.folder import read_run
 
 
 def compared(old, new, threshold=0.25):
@@ -39,9 +38,10 @@ def rerun(recorded, random, slowdown=1.0):
 
 
 def test_recorded_noise_raises_few_alarms_and_a_doubling_is_caught():
-    random, whole = np.random.default_rng(0), read_run(ROOT / "results" / "devices")
-    often_timed = [c for c in whole.cells if len(c.timing.fit_s) >= 10]
-    recorded = replace(whole, cells=often_timed[::4])
+    """The samples are from a `devices` run. They are kept apart, so that the input stays fixed."""
+    lines = (ROOT / "tests" / "fixtures" / "recorded-noise.jsonl").read_text().splitlines()
+    recorded = run(*(cell(f"fit-{at}", **json.loads(line)) for at, line in enumerate(lines)))
+    random = np.random.default_rng(0)
 
     def alarms(slowdown):
         sides = ((rerun(recorded, random), rerun(recorded, random, slowdown)) for _ in range(60))

@@ -75,7 +75,7 @@ def test_a_time_that_is_mostly_page_faults_counts_only_if_another_process_repeat
     for leaders in (advice.fastest, advice.fastest_once):
         assert [fits.cell.asked.backend for fits in leaders] == ["steady"]
     assert speed_against_keras(whole.cells) == {}
-    assert "100/keras/cpu" in cautions(whole)[0]
+    assert "keras (batch 32) on 100" in cautions(whole)[0]
 
 
 def test_page_faults_in_a_single_fit_make_a_tie_only_as_far_as_they_go():

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from regbench.exact.rows import SMALL_VALUES, GROUP, Rows, block_rows, is_small
+from regbench.exact.rows import GROUP, SMALL_VALUES, Rows, block_rows, is_small
 from regbench.exact.weighted import weighted_blocks
 from regbench_core.arrays import Array
 from regbench_core.threads import Scratch, in_order

@@ -4,7 +4,7 @@ from statistics import median
 
 from regbench.runs.cell import grouped
 from regbench.runs.records import Run
-from regbench.runs.wording import SINGLE_FIT, UNTRUSTED
+from regbench.runs.wording import SINGLE_FIT, UNTRUSTED, full_name
 from regbench_core.text import counted, joined, times
 
 _BUSY_CORES = 0.5
@@ -20,7 +20,8 @@ def cautions(run: Run) -> list[str]:
             "whether it takes the right steps. Its times say nothing about several real devices, "
             "so they are not ranked or compared."
         )
-    if doubted := [cell.id for cell in run.cells if not cell.timing.trusted]:
+    if untrusted := [cell for cell in run.cells if not cell.timing.trusted]:
+        doubted = [f"{full_name(cell, run.cells)} on {cell.asked.label}" for cell in untrusted]
         found.append(
             f"A time marked {UNTRUSTED} is left out of every ranking and ratio. Over a third of it "
             "went on getting memory from the system, and a second process did not give the same "

@@ -62,7 +62,7 @@ def standings_of(run: Run) -> list[Standings]:
 
 
 def leading(run: Run) -> Standings | None:
-    """What a summary shows: the largest dataset, of those that most backends got right."""
+    """What a summary shows: the largest dataset, of those with the most backends right."""
 
     def weight(standings: Standings) -> tuple[int, int]:
         right = (cell.ranked and badge(run, cell) == "match" for cell in standings.bests)

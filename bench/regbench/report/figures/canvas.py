@@ -97,7 +97,8 @@ class Canvas:
         limits = log_limits([least, min(ceiling, axis.get_data_interval()[1])])
         self.axes.set(**{f"{side}lim": limits, f"{side}label": name})
         self.axes.set(**{f"{side}scale": "log"})
-        ticks = log_ticks(*limits, tick_format)
+        room = text_width("100 ms ") / self.least_plot_width if side == "x" else 0.0
+        ticks = log_ticks(*limits, tick_format, room)
         axis.set_ticks(list(ticks), list(ticks.values()))
         axis.set_minor_locator(NullLocator())
 

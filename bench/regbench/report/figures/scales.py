@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 TickFormat = Callable[[float], str]
 
@@ -18,11 +19,15 @@ def log_limits(values: Iterable[float]) -> tuple[float, float]:
     return 10 ** (low - margin), 10 ** (high + margin)
 
 
-def log_ticks(low: float, high: float, tick_format: TickFormat | None) -> dict[float, str]:
+def log_ticks(
+    low: float, high: float, tick_format: TickFormat | None, label_share: float = 0.0
+) -> dict[float, str]:
+    """`label_share` is the share of the axis' length that a label needs."""
     decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     for steps in ((1, 2, 5), (1, 3), (1,)):
         ticks = [t for d in decades for step in steps if low <= (t := float(f"{step}e{d}")) <= high]
-        if len(ticks) <= _MOST_TICKS:
+        nearest = min((b / a for a, b in pairwise(ticks)), default=math.inf)
+        if len(ticks) <= _MOST_TICKS and nearest >= (high / low) ** label_share:
             break
     stride = math.ceil(len(ticks) / _MOST_TICKS)
     ticks = [tick for tick in ticks if round(math.log10(tick)) % stride == 0]

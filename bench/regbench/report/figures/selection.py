@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from regbench.report.figures.kinds import KINDS, ChartKind
 from regbench.report.figures.plan import Chart, MachineResults, by_machine, spread
@@ -12,6 +13,7 @@ from regbench.runs.standings import leading
 
 MOST_SUBJECTS, MOST_CHARTS = 6, 12  # of one kind; a subject has a chart for each run and machine
 _LEADING = 3
+_MOST_GRID_COLUMNS = 8  # more are too small to read beside the summary
 _BY_IMPORTANCE = (
     *("digits", "cpu-gpu", "times", "verdicts", "format-gap", "format-speed"),
     *("time-batch", "time-size", "phases", "gap-epochs", "coefficients"),
@@ -101,16 +103,18 @@ def chosen(charts: Sequence[NamedChart]) -> list[NamedChart]:
 
 
 def _leading(run: Run, planned: Sequence[NamedChart]) -> list[NamedChart]:
-    """The charts that carry the answer, and of each kind the one with the summary's dataset."""
+    """The charts that carry the answer, each on the summary's dataset where that has one."""
     if (standings := leading(run)) is None:
         return []
-    lead = {id(cell) for cell in standings.cells}
+    lead, own = ({id(cell) for cell in cells} for cells in (standings.cells, run.cells))
     all_match = all(cell.verdict_or_status in ("match", "skipped") for cell in run.cells)
     found: dict[str, NamedChart] = {}
-    for each in planned:
-        if any(id(cell) in lead for cell in each.chart.cells):
+    for wanted, each in product((lead, own), planned):
+        if any(id(cell) in wanted for cell in each.chart.cells):
             found.setdefault(each.kind.name, each)
-    names = (name for name in _BY_IMPORTANCE if not (name == "verdicts" and all_match))
+    is_narrow = len({cell.asked.backend for cell in run.cells}) <= _MOST_GRID_COLUMNS
+    grid_helps = is_narrow and not all_match
+    names = (name for name in _BY_IMPORTANCE if name != "verdicts" or grid_helps)
     return [found[name] for name in names if name in found][:_LEADING]
 
 
