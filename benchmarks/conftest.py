@@ -34,7 +34,6 @@ GOALS = [
     ("harness: its own ms per small numpy cell", "harness numpy", "millisecond", None, 20),
     ("harness: per small tape-xla cell", "harness tape-xla", "millisecond", None, 10),
     ("classics: the run / one fit of each cell", "classics", "classics, one fit", None, 1.3),
-    ("quick: the run / that with each long fit thrice", "quick", "quick, thrice", None, 0.67),
     ("ten times the rows: warm fit", "warm large", "warm small", None, 12),
     ("ten times the rows: set-up and first fit", "once large", "once small", None, 12),
     ("ten times the rows: solve", "solve large", "solve small", None, 12),

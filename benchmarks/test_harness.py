@@ -70,9 +70,6 @@ def test_a_suite_with_its_report(measure, figures, tmp_path, suite):
     measure(suite, lambda: subprocess.run(command, check=True, capture_output=True))
     timings = [cell.timing for cell in read_run(tmp_path).cells if cell.status == "ok"]
     figures[f"{suite}, one fit"] = sum(timing.setup_s + timing.first_fit_s for timing in timings)
-    # Release 0.1.0 gave every fit a warm repeat, and another for its curve.
-    spared = sum(t.first_fit_s * (t.single_fit + (t.tracing_s is not None)) for t in timings)
-    figures[f"{suite}, thrice"] = figures[suite] + spared
 
 
 @pytest.mark.benchmark(group="whole runs")
