@@ -5,6 +5,7 @@ from itertools import groupby, product
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from command import records, regbench, run_arguments, run_cells, searching_first
 from regbench.harness.plan import in_running_order, plan
@@ -30,6 +31,7 @@ def without(folder, *modules):
     return {**searching_first(folder), **HIDDEN}
 
 
+@pytest.mark.slow
 def test_the_precision_suite_answers_in_the_terminal_and_on_the_page(tmp_path):
     options = ("--backend", "jax", "--device", "cpu", "--repeats", 1)
     done = regbench("run", "precision", *options, "--out", tmp_path)
