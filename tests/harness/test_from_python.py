@@ -1,5 +1,6 @@
 """`regbench.run` and `regbench.figures`, as a script or a notebook calls them."""
 
+import logging
 import sys
 
 import numpy as np
@@ -52,15 +53,18 @@ def test_the_call_beside_a_miss_gives_a_match(tmp_path, monkeypatch):
 
 
 def test_a_frame_takes_a_target_and_scikit_learns_default_gets_tol_0_as_its_remedy(
-    tmp_path, caplog
+    tmp_path, capsys, monkeypatch
 ):
+    # As in a script. Both pytest and an earlier command in this process set up logging.
+    monkeypatch.setattr(logging.getLogger("regbench"), "handlers", [])
+    monkeypatch.setattr(logging.getLogger("regbench"), "propagate", False)
     seconds = 1.7e9 + 1e7 * X.area
     frame = pd.DataFrame({"seconds": seconds, "flag": 1.0 * (X.town == "b"), "price": y})
     options = {"backend": "sklearn", "dtype": "float64", "repeats": 1, "report": False}
     assert list(regbench.run(data=frame, target="price", out=tmp_path, **options).verdict) == [
         "off"
     ]
-    assert "because of a default setting" in caplog.text
+    assert "because of a default setting" in capsys.readouterr().err
     (miss,) = misses_of(read_run(tmp_path))
     mended = eval(f"{miss.command[:-1]}, report=False, out=tmp_path / 'again')")
     assert (list(mended.backend), list(mended.verdict)) == (["sklearn-tol0"], ["match"])
