@@ -23,7 +23,7 @@ _RC: dict[Any, Any] = {
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "text.parse_math": False,  # a $ in a name is a dollar
     "text.color": INK,
-    "text.hinting": "no_hinting",  # slow, and of no use at this resolution
+    "text.hinting": "no_hinting",  # hinting is slow, and of no use at this resolution
     "axes.edgecolor": GREY,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,

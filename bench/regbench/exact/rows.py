@@ -10,7 +10,7 @@ from regbench.exact.tables import as_matrix, as_table, names_of
 from regbench_core.arrays import Array
 from regbench_core.errors import UsageError
 
-SMALL_VALUES = 2**18
+SMALL_VALUES = 2**18  # so few that going over them again costs next to nothing
 _BLOCK_VALUES = 2**19  # more leave the cache; with fewer, threads wait longer for Python's lock
 GROUP = 256  # rows that are shifted as one, since NumPy is slow along short rows
 
